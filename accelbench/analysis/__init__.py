@@ -1,0 +1,1 @@
+"""Judging finished results: warnings and verification."""

@@ -1,0 +1,1 @@
+"""Reading a user's ONNX file and working out what to feed it."""

@@ -1,0 +1,1 @@
+"""The method: the timed loop, and the pure functions that turn evidence into figures."""

@@ -1,0 +1,26 @@
+"""Where accelbench keeps things, and where sensors look."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+HOME_VARIABLE = "ACCELBENCH_HOME"
+SYSROOT_VARIABLE = "ACCELBENCH_SYSROOT"
+
+
+def _from_environment(variable: str) -> Path | None:
+    value = os.environ.get(variable)
+    return Path(os.path.expanduser(value)).absolute() if value else None  # noqa: PTH111
+
+
+def cache_dir() -> Path:
+    """The folder for whatever can be made again: assembled models and a run's scratch files."""
+    return _from_environment(HOME_VARIABLE) or platformdirs.user_cache_path("accelbench")
+
+
+def sysroot() -> Path:
+    """The folder in which sensors find `sys/`."""
+    return _from_environment(SYSROOT_VARIABLE) or Path("/")

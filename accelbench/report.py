@@ -1,0 +1,331 @@
+"""The report format (docs/report.md). Fields added later need defaults, so old reports open.
+
+A measurement has two halves: `evidence`, which was observed, and the figures around it, which
+are pure functions of the evidence and are what `bench verify` computes again.
+"""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+FORMAT = "accelbench-report/1"
+RULES = 1
+
+Scope = Literal["wall", "board", "module", "soc", "cpu", "accelerator"]
+Status = Literal["ok", "skipped", "wrong_output"]
+SkipKind = Literal["oom", "unsupported", "shape", "timeout", "crash", "cancelled"]
+Unit = Literal["W", "J", "C", "MHz", "MB", "state"]
+# For each null figure, by its key, why it was not measured.
+NullReasons = dict[str, str]
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    pass
+
+
+class Window(Record, kw_only=True):
+    start_ns: int
+    end_ns: int
+    iterations: int
+
+
+class Histogram(Record, kw_only=True):
+    """Call latencies. Bucket `i` holds those from 1.001**i up to 1.001**(i + 1) nanoseconds."""
+
+    buckets: list[Annotated[int, Meta(ge=0, le=50_000)]]
+    counts: list[int]
+    min_ns: int
+    max_ns: int
+    total_ns: int
+
+
+class Series(Record, kw_only=True):
+    """One sensor's readings. Unit `J` is a counter that only rises."""
+
+    channel: str
+    unit: Unit
+    t_ns: list[int]
+    values: list[float]
+
+
+class PowerTrace(Record, kw_only=True):
+    """The readings that cover some windows, already shifted back by the sensor's delay."""
+
+    source: str
+    scope: Scope
+    delay_ns: int
+    per_window: list[Series]
+
+
+class Idle(Record, kw_only=True):
+    window: Window
+    trace: PowerTrace
+
+
+class Deviation(Record, kw_only=True):
+    """The output row that came closest to failing the check, or failed it worst."""
+
+    output: str
+    row: int
+    error: float
+    allowed: float
+    mismatch: str | None = None  # A difference that has no size, such as the wrong shape.
+
+    @property
+    def passed(self) -> bool:
+        return self.mismatch is None and self.error <= self.allowed
+
+    @property
+    def used(self) -> float | None:
+        """The error as a share of what is allowed, where that has a meaning."""
+        if self.mismatch is not None or (self.allowed <= 0 and self.error > 0):
+            return None
+        return self.error / self.allowed if self.error > 0 else 0.0
+
+
+class Timing(Record, kw_only=True):
+    """What one inference process observed of itself."""
+
+    items: int
+    histogram: Histogram
+    peak_rss_bytes: int
+    stamp_bytes: int
+    load_peak_bytes: int
+    warmup_calls: int
+    warmup_settled: bool
+    # Over the windows and the untimed load around them; null where the system does not say.
+    loaded_ns: int
+    other_cpu_ns: int | None
+
+
+class Evidence(Record, kw_only=True):
+    timing: Timing
+    power: PowerTrace | None = None
+    vram_bytes: int | None = None
+    deviation: Deviation | None = None
+    sensors: list[Series] = field(default_factory=list)  # Temperature, clock and cooling state.
+    null_reasons: NullReasons = field(default_factory=dict)
+
+
+class Latency(Record, kw_only=True):
+    p50: float
+    p90: float
+    p95: float
+    p99: float
+    mean: float
+    min: float
+    max: float
+
+
+class Power(Record, kw_only=True):
+    mean_w: float
+    idle_w: float | None
+    joules_per_item: float
+    scope: Scope
+    source: str
+    method: Literal["counter", "integrated"]
+
+
+class Check(Record, kw_only=True):
+    passed: bool
+    tolerance_used: float | None
+    detail: str
+
+
+class Reason(Record, kw_only=True):
+    kind: SkipKind
+    detail: str
+
+
+class Measurement(Record, kw_only=True):
+    """One batch size in one process. A skipped one has a reason and no figures."""
+
+    batch: int
+    status: Status
+    reason: Reason | None = None
+    windows: list[Window] = field(default_factory=list)
+    latency_ms: Latency | None = None
+    undersampled: list[str] = field(default_factory=list)
+    qps: float | None = None
+    rss_mb: float | None = None
+    load_peak_mb: float | None = None
+    vram_mb: float | None = None
+    power: Power | None = None
+    check: Check | None = None
+    max_temperature_c: float | None = None
+    cpu_mhz: float | None = None
+    other_load_cores: float | None = None
+    null_reasons: NullReasons = field(default_factory=dict)
+    evidence: Evidence | None = None
+
+
+class Figures(Record, kw_only=True):
+    """The five values that a score compares with a reference."""
+
+    qps: float
+    p50_ms: float
+    qps_per_w: float | None
+    memory_mb: float
+    tail_gap_ms: float
+
+
+class Reference(Record, kw_only=True):
+    figures: Figures
+    origin: Literal["catalogue", "report"]
+    description: str
+    power_scope: Scope | None = None  # A baseline's watts compare only with the same scope.
+
+
+class Score(Record, kw_only=True):
+    total: float
+    performance: float
+    efficiency: float | None
+    resource: float
+    stability: float
+    measured: Figures
+    reference: Figures
+    null_reasons: NullReasons = field(default_factory=dict)
+
+
+class Spread(Record, kw_only=True):
+    median: float
+    min: float
+    max: float
+
+
+class Headline(Record, kw_only=True):
+    """The operating point's figures over its fresh processes."""
+
+    processes: int
+    qps: Spread
+    p50_ms: Spread
+    p99_ms: Spread
+    tail_gap_ms: Spread
+    memory_mb: Spread
+    mean_w: Spread | None
+    joules_per_item: Spread | None
+    qps_per_w: Spread | None
+    power_scope: Scope | None
+    # Each process's own total over the total of the medians; the same for any reference.
+    relative_total: Spread
+    null_reasons: NullReasons = field(default_factory=dict)
+
+
+class ModelInput(Record, kw_only=True):
+    name: str
+    dtype: str
+    shape: list[int]  # At batch 1, or at the model's fixed batch.
+    batch_axis: int | None
+    values: str
+
+
+class Model(Record, kw_only=True):
+    name: str
+    sha256: str | None
+    weights: Literal["seeded", "own"]
+    inputs: list[ModelInput] = field(default_factory=list)
+    fixed_batch: int | None = None
+    null_reasons: NullReasons = field(default_factory=dict)
+
+
+class Backend(Record, kw_only=True):
+    name: str
+    version: str | None
+    device: str
+    precision: str | None
+    threads: int
+    null_reasons: NullReasons = field(default_factory=dict)
+
+
+class Disclosure(Record, kw_only=True):
+    """What the backend did to the model. Fusions show as the difference of the two counts."""
+
+    settings: dict[str, str] = field(default_factory=dict)
+    conversions: list[str] = field(default_factory=list)
+    operators_in_model: dict[str, int] | None = None
+    operators_run: dict[str, int] | None = None
+    null_reasons: NullReasons = field(default_factory=dict)
+
+
+class Method(Record, kw_only=True):
+    """The settings that decide whether a run kept to the rules."""
+
+    batches: list[int]
+    warmup: int
+    min_seconds: float
+    min_calls: int
+    repeats: int
+
+
+class Advice(Record, kw_only=True):
+    code: str
+    message: str
+    remedy: str
+
+
+class Channel(Record, kw_only=True):
+    """What is known of a sensor apart from its readings."""
+
+    name: str
+    unit: Unit
+    scope: Scope | None = None
+    device: str | None = None  # For scope `accelerator`: the one that it meters.
+    # How long a change takes to begin to show, and the span a reading averages; null if unknown.
+    lag_s: float | None = None
+    averaging_s: float | None = None
+    limit: float | None = None  # The temperature at which throttling starts, or the top clock.
+
+
+class Result(Record, kw_only=True):
+    model: Model
+    backend: Backend
+    method: Method
+    official: bool = False
+    unofficial_reasons: list[str] = field(default_factory=list)
+    tier: str | None = None
+    disclosure: Disclosure = field(default_factory=Disclosure)
+    batches: list[Measurement] = field(default_factory=list)
+    operating_point: int | None = None
+    repeats: list[Measurement] = field(default_factory=list)
+    headline: Headline | None = None
+    score: Score | None = None
+    warnings: list[Advice] = field(default_factory=list)
+    null_reasons: NullReasons = field(default_factory=dict)
+    reference: Reference | None = None
+    idle: Idle | None = None
+    channels: list[Channel] = field(default_factory=list)
+    telemetry: list[Series] = field(default_factory=list)
+
+
+class Device(Record, kw_only=True):
+    name: str
+    cpu: str = ""
+    architecture: str = ""
+    system: str = ""
+    logical_cpus: int = 0
+    usable_cpus: int = 0
+    memory_mb: float = 0.0
+    governors: list[str] = field(default_factory=list)
+    sysroot: str = "/"
+
+
+class Clock(Record, kw_only=True):
+    """Ties the report's monotonic stamps to one boot and, as a label only, to wall time."""
+
+    boot_id: str
+    monotonic_ns: int
+    wall_time: str
+
+
+class Report(Record, kw_only=True):
+    format: str
+    rules: int
+    device: Device
+    versions: dict[str, str]
+    command: list[str]
+    clock: Clock
+    interrupted: str | None = None  # Why the run ended early, if it did.
+    results: list[Result]

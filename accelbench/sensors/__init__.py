@@ -1,0 +1,1 @@
+"""Power, temperature and clock sources, one file each."""

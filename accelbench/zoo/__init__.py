@@ -1,0 +1,1 @@
+"""The official models: their catalogue, assembly and cache."""

@@ -1,0 +1,1 @@
+"""The official models' catalogue and data, and the exporter that made them."""

@@ -1,0 +1,1 @@
+"""The process that spawns, paces and ends all the others."""
