@@ -17,7 +17,9 @@ RULES = 1
 Scope = Literal["wall", "board", "module", "soc", "cpu", "accelerator"]
 Status = Literal["ok", "skipped", "wrong_output"]
 SkipKind = Literal["oom", "unsupported", "shape", "timeout", "crash", "cancelled"]
+EnergyMethod = Literal["counter", "integrated"]
 Unit = Literal["W", "J", "C", "MHz", "MB", "state"]
+Positive = Annotated[float, Meta(gt=0)]
 # For each null figure, by its key, why it was not measured.
 NullReasons = dict[str, str]
 
@@ -26,13 +28,13 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     pass
 
 
-class Window(Record, kw_only=True):
+class Window(Record, frozen=True, kw_only=True):
     start_ns: int
     end_ns: int
     iterations: int
 
 
-class Histogram(Record, kw_only=True):
+class Histogram(Record, frozen=True, kw_only=True):
     """Call latencies. Bucket `i` holds those from 1.001**i up to 1.001**(i + 1) nanoseconds."""
 
     buckets: list[Annotated[int, Meta(ge=0, le=50_000)]]
@@ -42,7 +44,7 @@ class Histogram(Record, kw_only=True):
     total_ns: int
 
 
-class Series(Record, kw_only=True):
+class Series(Record, frozen=True, kw_only=True):
     """One sensor's readings. Unit `J` is a counter that only rises."""
 
     channel: str
@@ -51,21 +53,22 @@ class Series(Record, kw_only=True):
     values: list[float]
 
 
-class PowerTrace(Record, kw_only=True):
+class PowerTrace(Record, frozen=True, kw_only=True):
     """The readings that cover some windows, already shifted back by the sensor's delay."""
 
     source: str
     scope: Scope
+    method: EnergyMethod
     delay_ns: int
     per_window: list[Series]
 
 
-class Idle(Record, kw_only=True):
+class Idle(Record, frozen=True, kw_only=True):
     window: Window
     trace: PowerTrace
 
 
-class Deviation(Record, kw_only=True):
+class Deviation(Record, frozen=True, kw_only=True):
     """The output row that came closest to failing the check, or failed it worst."""
 
     output: str
@@ -86,12 +89,13 @@ class Deviation(Record, kw_only=True):
         return self.error / self.allowed if self.error > 0 else 0.0
 
 
-class Timing(Record, kw_only=True):
+class Timing(Record, frozen=True, kw_only=True):
     """What one inference process observed of itself."""
 
     items: int
     histogram: Histogram
     peak_rss_bytes: int
+    peak_was_tracked: bool  # False where the system keeps no resettable peak: a lower bound.
     stamp_bytes: int
     load_peak_bytes: int
     warmup_calls: int
@@ -101,16 +105,15 @@ class Timing(Record, kw_only=True):
     other_cpu_ns: int | None
 
 
-class Evidence(Record, kw_only=True):
+class Evidence(Record, frozen=True, kw_only=True):
     timing: Timing
     power: PowerTrace | None = None
     vram_bytes: int | None = None
     deviation: Deviation | None = None
     sensors: list[Series] = field(default_factory=list)  # Temperature, clock and cooling state.
-    null_reasons: NullReasons = field(default_factory=dict)
 
 
-class Latency(Record, kw_only=True):
+class Latency(Record, frozen=True, kw_only=True):
     p50: float
     p90: float
     p95: float
@@ -120,27 +123,27 @@ class Latency(Record, kw_only=True):
     max: float
 
 
-class Power(Record, kw_only=True):
+class Power(Record, frozen=True, kw_only=True):
     mean_w: float
     idle_w: float | None
     joules_per_item: float
     scope: Scope
     source: str
-    method: Literal["counter", "integrated"]
+    method: EnergyMethod
 
 
-class Check(Record, kw_only=True):
+class Check(Record, frozen=True, kw_only=True):
     passed: bool
     tolerance_used: float | None
     detail: str
 
 
-class Reason(Record, kw_only=True):
+class Reason(Record, frozen=True, kw_only=True):
     kind: SkipKind
     detail: str
 
 
-class Measurement(Record, kw_only=True):
+class Measurement(Record, frozen=True, kw_only=True):
     """One batch size in one process. A skipped one has a reason and no figures."""
 
     batch: int
@@ -162,24 +165,24 @@ class Measurement(Record, kw_only=True):
     evidence: Evidence | None = None
 
 
-class Figures(Record, kw_only=True):
+class Figures(Record, frozen=True, kw_only=True):
     """The five values that a score compares with a reference."""
 
-    qps: float
-    p50_ms: float
-    qps_per_w: float | None
-    memory_mb: float
-    tail_gap_ms: float
+    qps: Positive
+    p50_ms: Positive
+    qps_per_w: Positive | None
+    memory_mb: Positive
+    tail_gap_ms: Annotated[float, Meta(ge=0)]
 
 
-class Reference(Record, kw_only=True):
+class Reference(Record, frozen=True, kw_only=True):
     figures: Figures
     origin: Literal["catalogue", "report"]
     description: str
     power_scope: Scope | None = None  # A baseline's watts compare only with the same scope.
 
 
-class Score(Record, kw_only=True):
+class Score(Record, frozen=True, kw_only=True):
     total: float
     performance: float
     efficiency: float | None
@@ -190,13 +193,13 @@ class Score(Record, kw_only=True):
     null_reasons: NullReasons = field(default_factory=dict)
 
 
-class Spread(Record, kw_only=True):
+class Spread(Record, frozen=True, kw_only=True):
     median: float
     min: float
     max: float
 
 
-class Headline(Record, kw_only=True):
+class Headline(Record, frozen=True, kw_only=True):
     """The operating point's figures over its fresh processes."""
 
     processes: int
@@ -214,7 +217,7 @@ class Headline(Record, kw_only=True):
     null_reasons: NullReasons = field(default_factory=dict)
 
 
-class ModelInput(Record, kw_only=True):
+class ModelInput(Record, frozen=True, kw_only=True):
     name: str
     dtype: str
     shape: list[int]  # At batch 1, or at the model's fixed batch.
@@ -222,7 +225,7 @@ class ModelInput(Record, kw_only=True):
     values: str
 
 
-class Model(Record, kw_only=True):
+class Model(Record, frozen=True, kw_only=True):
     name: str
     sha256: str | None
     weights: Literal["seeded", "own"]
@@ -231,7 +234,7 @@ class Model(Record, kw_only=True):
     null_reasons: NullReasons = field(default_factory=dict)
 
 
-class Backend(Record, kw_only=True):
+class Backend(Record, frozen=True, kw_only=True):
     name: str
     version: str | None
     device: str
@@ -240,7 +243,7 @@ class Backend(Record, kw_only=True):
     null_reasons: NullReasons = field(default_factory=dict)
 
 
-class Disclosure(Record, kw_only=True):
+class Disclosure(Record, frozen=True, kw_only=True):
     """What the backend did to the model. Fusions show as the difference of the two counts."""
 
     settings: dict[str, str] = field(default_factory=dict)
@@ -250,7 +253,7 @@ class Disclosure(Record, kw_only=True):
     null_reasons: NullReasons = field(default_factory=dict)
 
 
-class Method(Record, kw_only=True):
+class Method(Record, frozen=True, kw_only=True):
     """The settings that decide whether a run kept to the rules."""
 
     batches: list[int]
@@ -260,13 +263,13 @@ class Method(Record, kw_only=True):
     repeats: int
 
 
-class Advice(Record, kw_only=True):
+class Advice(Record, frozen=True, kw_only=True):
     code: str
     message: str
     remedy: str
 
 
-class Channel(Record, kw_only=True):
+class Channel(Record, frozen=True, kw_only=True):
     """What is known of a sensor apart from its readings."""
 
     name: str
@@ -279,7 +282,7 @@ class Channel(Record, kw_only=True):
     limit: float | None = None  # The temperature at which throttling starts, or the top clock.
 
 
-class Result(Record, kw_only=True):
+class Result(Record, frozen=True, kw_only=True):
     model: Model
     backend: Backend
     method: Method
@@ -300,7 +303,7 @@ class Result(Record, kw_only=True):
     telemetry: list[Series] = field(default_factory=list)
 
 
-class Device(Record, kw_only=True):
+class Device(Record, frozen=True, kw_only=True):
     name: str
     cpu: str = ""
     architecture: str = ""
@@ -312,7 +315,7 @@ class Device(Record, kw_only=True):
     sysroot: str = "/"
 
 
-class Clock(Record, kw_only=True):
+class Clock(Record, frozen=True, kw_only=True):
     """Ties the report's monotonic stamps to one boot and, as a label only, to wall time."""
 
     boot_id: str
@@ -320,7 +323,7 @@ class Clock(Record, kw_only=True):
     wall_time: str
 
 
-class Report(Record, kw_only=True):
+class Report(Record, frozen=True, kw_only=True):
     format: str
     rules: int
     device: Device

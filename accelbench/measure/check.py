@@ -34,7 +34,7 @@ TOLERANCES = {
 
 class _Row(NamedTuple):
     item: int
-    index: int
+    position: int
     expected: NDArray[Any]
     actual: NDArray[Any]
 
@@ -93,7 +93,7 @@ def _deviations(name: str, rows: Sequence[_Row], tolerance: Tolerance) -> Iterat
         for row in rows:
             differing = int(np.count_nonzero(row.expected != row.actual))
             share = differing / max(1, row.expected.size)
-            yield Deviation(output=name, row=row.index, error=share, allowed=tolerance.of_labels)
+            yield Deviation(output=name, row=row.position, error=share, allowed=tolerance.of_labels)
         return
     answers = {row.item: row.expected for row in rows}
     floor = tolerance.of_size * statistics.median(_norm(_finite(a)) for a in answers.values())
@@ -105,7 +105,7 @@ def _deviations(name: str, rows: Sequence[_Row], tolerance: Tolerance) -> Iterat
         same_oddities = np.array_equal(row.expected[odd], row.actual[odd], equal_nan=True)
         yield Deviation(
             output=name,
-            row=row.index,
+            row=row.position,
             error=_distance(row.expected, row.actual),
             allowed=allowed[row.item],
             mismatch=None if same_oddities else "has NaN or infinity in the wrong places",

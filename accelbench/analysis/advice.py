@@ -1,0 +1,187 @@
+"""Warnings about a result, each with its remedy."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Callable, Sequence
+
+from accelbench.measure import rules
+from accelbench.measure.conclude import scored_runs
+from accelbench.measure.power_source import TURNED_OFF
+from accelbench.report import Advice, Measurement, Result, Series
+
+# Totals of whole runs should lie within 10% of one another; see docs/performance.md.
+NOISY_SPREAD = 0.10
+_BUSY_CORES = 0.15
+_BUSY_SHARE_OF_THREADS = 0.05
+_HOT_WITHOUT_TRIP_POINT_C = 90
+_CLOCK_FELL_TO = 0.85
+_CLOCK_HELD_UNDER = 0.6
+_COOL_IT = "Add a heatsink or a fan, check the power supply, and run again."
+
+
+def advise(result: Result) -> list[Advice]:
+    runs = [run for run in (*result.batches, *result.repeats) if run.evidence]
+    found = (look(result, runs) for look in _LOOKS) if runs else ()
+    return [advice for advice in found if advice]
+
+
+def _wrong_output(result: Result, runs: Sequence[Measurement]) -> Advice | None:
+    wrong = [run for run in runs if run.status == "wrong_output"]
+    if not wrong or wrong[0].check is None:
+        return None
+    return Advice(
+        code="wrong_output",
+        message=f"The answers were wrong at {_batches(wrong)}: {wrong[0].check.detail}.",
+        remedy="Try --option optimization=basic, or another version of the runtime.",
+    )
+
+
+def _unchecked(result: Result, runs: Sequence[Measurement]) -> Advice | None:
+    unchecked = [run for run in runs if run.check is None]
+    if not unchecked:
+        return None
+    why = unchecked[0].null_reasons["check"]
+    return Advice(
+        code="unchecked",
+        message=f"The answers were not checked at {_batches(unchecked)}: {why}.",
+        remedy="Confirm them another way before relying on these timings.",
+    )
+
+
+def _power(result: Result, runs: Sequence[Measurement]) -> Advice | None:
+    missed = [run.null_reasons["power"] for run in runs if run.power is None]
+    if not missed or missed[0] == TURNED_OFF:
+        return None
+    if missed[0].startswith("no power source"):
+        return Advice(
+            code="no_power",
+            message="No power source covers this run, so it is scored without efficiency.",
+            remedy="Give --power-command a line that prints watts; `bench env` says why "
+            "each built-in sensor has none.",
+        )
+    return Advice(
+        code="power_lost",
+        message=f"Power is missing for {len(missed)} of {len(runs)} measurements: {missed[0]}.",
+        remedy="Try the source with `bench env`, giving it the same --power-command if any.",
+    )
+
+
+def _throttled(result: Result, runs: Sequence[Measurement]) -> Advice | None:
+    limits = {channel.name: channel.limit for channel in result.channels}
+    readings = [series for run in runs if run.evidence for series in run.evidence.sensors]
+    for series in readings:
+        if sign := _sign_of_heat(series, limits.get(series.channel)):
+            return Advice(code="throttled", message=sign, remedy=_COOL_IT)
+    clocks = [run.cpu_mhz for run in runs if run.cpu_mhz]
+    if clocks and min(clocks) < _CLOCK_FELL_TO * max(clocks):
+        return Advice(
+            code="throttled",
+            message=f"The CPU was throttled: its clock ranged from {min(clocks):.0f} "
+            f"to {max(clocks):.0f} MHz between windows.",
+            remedy=_COOL_IT,
+        )
+    shares = [
+        statistics.fmean(series.values) / top
+        for series in readings
+        if series.unit == "MHz" and (top := limits.get(series.channel))
+    ]
+    if shares and max(shares) < _CLOCK_HELD_UNDER:
+        return Advice(
+            code="throttled",
+            message=f"The CPU was throttled or capped at {max(shares):.0%} of its top clock.",
+            remedy="Check the cooling, the power mode and the cpufreq governor.",
+        )
+    return None
+
+
+def _sign_of_heat(series: Series, limit: float | None) -> str | None:
+    peak = max(series.values)
+    if series.unit == "state" and peak > 0:
+        return f"The kernel throttled the device: {series.channel} reached state {peak:.0f}."
+    if series.unit == "C" and peak >= (limit or _HOT_WITHOUT_TRIP_POINT_C):
+        point = f", and its trip point is {limit:.0f} C" if limit else ""
+        return f"The device may have throttled: {series.channel} reached {peak:.0f} C{point}."
+    return None
+
+
+def _busy(result: Result, runs: Sequence[Measurement]) -> Advice | None:
+    allowed = max(_BUSY_CORES, _BUSY_SHARE_OF_THREADS * result.backend.threads)
+    loads = [load for run in runs if (load := run.other_load_cores or 0) > allowed]
+    if not loads:
+        return None
+    return Advice(
+        code="busy_machine",
+        message=f"The machine was busy: other work took up to {max(loads):.1f} cores "
+        f"during {len(loads)} of {len(runs)} measurements.",
+        remedy="Stop the other work (see `top`; on a VM it may be the host's) and run again.",
+    )
+
+
+def _noisy(result: Result, runs: Sequence[Measurement]) -> Advice | None:
+    if result.headline is None:
+        return None
+    totals = result.headline.relative_total
+    if (spread := totals.max / totals.min - 1) <= NOISY_SPREAD:
+        return None
+    return Advice(
+        code="noisy",
+        message=f"The machine was too noisy for a repeatable score: the repeats' own totals "
+        f"are {spread:.0%} apart.",
+        remedy="Quiet the machine, or raise --repeats and --min-seconds.",
+    )
+
+
+def _few_samples(result: Result, runs: Sequence[Measurement]) -> Advice | None:
+    short = [run for run in _scored(result) if "p99" in run.undersampled]
+    if not short:
+        return None
+    calls = min(sum(window.iterations for window in run.windows) for run in short)
+    needed = rules.calls_needed(99)
+    return Advice(
+        code="few_samples",
+        message=f"P99, and so stability, rests on as few as {calls} calls; it needs {needed}.",
+        remedy=f"Run with --min-calls {needed}.",
+    )
+
+
+def _unsettled(result: Result, runs: Sequence[Measurement]) -> Advice | None:
+    if all(run.evidence and run.evidence.timing.warmup_settled for run in _scored(result)):
+        return None
+    return Advice(
+        code="unsettled",
+        message="The latency was still changing when the warm-up ended.",
+        remedy="Raise `warmup` in the config.",
+    )
+
+
+def _memory_lower_bound(result: Result, runs: Sequence[Measurement]) -> Advice | None:
+    if all(run.evidence and run.evidence.timing.peak_was_tracked for run in runs):
+        return None
+    return Advice(
+        code="memory_lower_bound",
+        message="Memory is a lower bound: this system cannot reset a process's peak.",
+        remedy="Run on Linux with /proc/self/clear_refs writable.",
+    )
+
+
+def _scored(result: Result) -> list[Measurement]:
+    point = next((run for run in result.batches if run.batch == result.operating_point), None)
+    return scored_runs(result, point) if point else []
+
+
+def _batches(runs: Sequence[Measurement]) -> str:
+    return f"batch {', '.join(map(str, sorted({run.batch for run in runs})))}"
+
+
+_LOOKS: tuple[Callable[[Result, Sequence[Measurement]], Advice | None], ...] = (
+    _wrong_output,
+    _unchecked,
+    _power,
+    _throttled,
+    _busy,
+    _noisy,
+    _few_samples,
+    _unsettled,
+    _memory_lower_bound,
+)

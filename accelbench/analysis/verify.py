@@ -1,0 +1,194 @@
+"""Compute a report's figures again from its evidence, and list those that differ.
+
+This shows that a report is self-consistent, not that it is authentic.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from accelbench.measure import energy, figures
+from accelbench.measure.conclude import catalogue_reference, conclude, official_entry
+from accelbench.measure.histogram import lower_edge_ns
+from accelbench.report import (
+    Evidence,
+    Histogram,
+    Measurement,
+    PowerTrace,
+    Report,
+    Result,
+    Window,
+)
+
+# Allows for another machine's maths library, and for nothing that a person would type.
+_SAME_WITHIN = 1e-11
+_WORDING = {"detail", "description", "null_reasons", "unofficial_reasons", "warnings"}
+
+
+class Discrepancy(NamedTuple):
+    key: str
+    problem: str
+
+
+def verify(report: Report) -> list[Discrepancy]:
+    if not report.results:
+        return [Discrepancy("results", "is empty")]
+    return [
+        Discrepancy(f"results[{index}].{key}", problem)
+        for index, result in enumerate(report.results)
+        for key, problem in _verify_result(result)
+    ]
+
+
+def _verify_result(result: Result) -> Iterator[Discrepancy]:
+    yield from _plan(result)
+    if result.idle and not _traces(result.idle.trace, [result.idle.window]):
+        yield Discrepancy("idle", "its readings do not cover its window")
+        return
+    rebuilt: dict[str, Any] = {"batches": [], "repeats": []}
+    sound = True
+    for group, runs in rebuilt.items():
+        for index, run in enumerate(getattr(result, group)):
+            faults = list(_soundness(run, result))
+            yield from (Discrepancy(f"{group}[{index}].{key}", why) for key, why in faults)
+            sound &= not faults
+            runs.append(run if faults else _rebuild(run, result))
+    if not sound:
+        return
+    entry = official_entry(result)
+    reference = result.reference
+    if reference and reference.origin == "catalogue":
+        reference = catalogue_reference(entry) if entry else None
+    if result.model.weights == "seeded" and entry is None:
+        yield Discrepancy("model.sha256", "is not that of the official model of this name")
+        return
+    model = replace(result.model, inputs=entry.inputs) if entry else result.model
+    try:
+        expected = conclude(replace(result, model=model, reference=reference, **rebuilt))
+    except ArithmeticError:
+        yield Discrepancy("score", "cannot be computed from this reference and evidence")
+        return
+    yield from _differences(msgspec.to_builtins(result), msgspec.to_builtins(expected), "")
+
+
+def _plan(result: Result) -> Iterator[Discrepancy]:
+    """Nothing was left out, added or counted twice."""
+    planned = result.method.batches
+    if len(result.batches) != len(planned):
+        yield Discrepancy("batches", f"has {len(result.batches)}, but {len(planned)} were planned")
+    for index, (run, batch) in enumerate(zip(result.batches, planned, strict=False)):
+        if run.batch != batch:
+            yield Discrepancy(f"batches[{index}].batch", f"is {run.batch}, but {batch} was planned")
+    if len(result.repeats) not in (0, result.method.repeats):
+        yield Discrepancy(
+            "repeats", f"has {len(result.repeats)}, but {result.method.repeats} were planned"
+        )
+    for index, run in enumerate(result.repeats):
+        if run.batch != result.operating_point:
+            yield Discrepancy(f"repeats[{index}].batch", "is not the operating_point")
+    windows = [window for run in (*result.batches, *result.repeats) for window in run.windows]
+    if any(early.end_ns > late.start_ns for early, late in itertools.pairwise(windows)):
+        yield Discrepancy("windows", "overlap, or are out of order, by start_ns and end_ns")
+
+
+def _soundness(run: Measurement, result: Result) -> Iterator[Discrepancy]:
+    """Whether the evidence agrees with itself well enough to compute from."""
+    if run.evidence is None:
+        if run.status != "skipped":
+            yield Discrepancy("status", f"is {run.status}, but there is no evidence")
+        elif run.reason is None:
+            yield Discrepancy("reason", "is missing")
+        return
+    timing = run.evidence.timing
+    if not _is_sound(timing.histogram):
+        yield Discrepancy("evidence.timing.histogram", "does not add up")
+        return
+    yield from _windows(run, run.evidence, result)
+    if not 0 <= timing.stamp_bytes < timing.peak_rss_bytes or timing.loaded_ns <= 0:
+        yield Discrepancy("evidence.timing", "has impossible values")
+    if any(not series.values for series in run.evidence.sensors):
+        yield Discrepancy("evidence.sensors", "has a series with no readings")
+
+
+def _windows(run: Measurement, evidence: Evidence, result: Result) -> Iterator[Discrepancy]:
+    histogram, items = evidence.timing.histogram, evidence.timing.items
+    calls = sum(histogram.counts)
+    if (claimed := sum(window.iterations for window in run.windows)) != calls:
+        yield Discrepancy("windows.iterations", f"is {claimed}, but the histogram has {calls}")
+    span_ns = sum(window.end_ns - window.start_ns for window in run.windows)
+    if span_ns != histogram.total_ns:
+        yield Discrepancy(
+            "windows",
+            f"start_ns to end_ns is {span_ns} ns, but the calls took {histogram.total_ns}",
+        )
+    if run.batch < 1 or run.batch * calls != items:
+        yield Discrepancy("batch", f"is {run.batch}, but {calls} calls did {items} items")
+    if histogram.total_ns < result.method.min_seconds * 1e9 or calls < result.method.min_calls:
+        yield Discrepancy("windows", "fall short of the method's min_seconds or min_calls")
+    if evidence.power and not _traces(evidence.power, run.windows):
+        yield Discrepancy("evidence.power", "does not cover the windows")
+
+
+def _is_sound(histogram: Histogram) -> bool:
+    buckets, counts = histogram.buckets, histogram.counts
+    if not buckets or len(buckets) != len(counts) or min(counts) < 1:
+        return False
+
+    def within(value: int, low: float, high: float) -> bool:
+        return low * (1 - 1e-9) <= value <= high * (1 + 1e-9)
+
+    least, most = (
+        sum(lower_edge_ns(b + step) * count for b, count in zip(buckets, counts, strict=True))
+        for step in (0, 1)
+    )
+    # A coarse clock's latencies of 0 ns are counted as 1 ns.
+    zeros = counts[0] if buckets[0] == 0 else 0
+    return (
+        all(early < late for early, late in itertools.pairwise(buckets))
+        and within(histogram.min_ns, lower_edge_ns(buckets[0]), lower_edge_ns(buckets[0] + 1))
+        and within(histogram.max_ns, lower_edge_ns(buckets[-1]), lower_edge_ns(buckets[-1] + 1))
+        and within(histogram.total_ns, max(1, least - zeros), most)
+    )
+
+
+def _traces(trace: PowerTrace, windows: Sequence[Window]) -> bool:
+    return (
+        len(trace.per_window) == len(windows)
+        and all(map(energy.covers, trace.per_window, windows))
+        and 0 < energy.total_joules(trace, windows) < math.inf
+    )
+
+
+def _rebuild(run: Measurement, result: Result) -> Measurement:
+    if run.evidence is None:
+        return Measurement(batch=run.batch, status="skipped", reason=run.reason)
+    return figures.summarise(run.batch, run.windows, run.evidence, result.idle, run.null_reasons)
+
+
+def _differences(claimed: Any, computed: Any, key: str) -> Iterator[Discrepancy]:
+    if claimed == computed:
+        return
+    if isinstance(claimed, dict) and isinstance(computed, dict):
+        for name in computed:
+            if name not in _WORDING:
+                inner = f"{key}.{name}" if key else name
+                yield from _differences(claimed.get(name), computed[name], inner)
+    elif isinstance(claimed, list) and isinstance(computed, list) and len(claimed) == len(computed):
+        for index, pair in enumerate(zip(claimed, computed, strict=True)):
+            yield from _differences(pair[0], pair[1], f"{key}[{index}]")
+    elif not (
+        isinstance(claimed, float)
+        and isinstance(computed, float)
+        and math.isclose(claimed, computed, rel_tol=_SAME_WITHIN, abs_tol=1e-15)
+    ):
+        yield Discrepancy(key, f"is {_show(claimed)}, but the evidence gives {_show(computed)}")
+
+
+def _show(value: Any) -> str:
+    return "a figure" if isinstance(value, dict) else msgspec.json.encode(value).decode()[:80]

@@ -1,0 +1,169 @@
+"""ONNX Runtime on the CPU. Unoptimised, it is also the reference for users' models."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from accelbench.job import BackendChoice
+from accelbench.measure.feeds import Tensors
+from accelbench.report import SkipKind
+
+# Read at import; without it the runtime uploads usage data, on Linux too.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+_PROVIDER = "CPUExecutionProvider"
+_LEVELS = {
+    "all": onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL,
+    "extended": onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
+    "basic": onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC,
+    "off": onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL,
+}
+_ONLY_FATAL_LOGS = 4  # Errors arrive as exceptions, and a warning per call would be timed.
+_FAILURES: tuple[tuple[SkipKind, str], ...] = (
+    ("oom", r"bad_alloc|failed to allocate|out of memory|cannot allocate"),
+    ("unsupported", r"not_implemented|not a registered|no op registered|unsupported"),
+    ("shape", r"shape|broadcast|dimension|rank"),
+)
+
+
+class OrtSession:
+    def __init__(self, session: Any, choice: BackendChoice) -> None:
+        self._session = session
+        self._choice = choice
+        self._names = [output.name for output in session.get_outputs()]
+        self._binding: Any = None
+        self._feed: Tensors = {}
+        self._call_path = ""
+        # Strings, sequences and maps cannot be bound.
+        self._bindable = all(
+            value.type.startswith("tensor(") and value.type != "tensor(string)"
+            for value in (*session.get_inputs(), *session.get_outputs())
+        )
+
+    def bind(self, feed: Tensors) -> Callable[[], object]:
+        self._feed = feed
+        call = self._bound_call(feed) if self._bindable else self._plain_call(feed)
+        call()
+        return call
+
+    def outputs(self) -> Tensors:
+        if self._bindable:
+            values = self._binding.copy_outputs_to_cpu()
+        else:
+            values = self._session.run(self._names, self._feed)
+        return {
+            part: tensor
+            for name, value in zip(self._names, values, strict=True)
+            for part, tensor in _as_tensors(name, value)
+        }
+
+    def settings(self) -> dict[str, str]:
+        return {"provider": _PROVIDER, "call": self._call_path, **self._choice.options}
+
+    def _plain_call(self, feed: Tensors) -> Callable[[], object]:
+        self._call_path = "run"
+        return functools.partial(self._session.run, self._names, feed)
+
+    def _bound_call(self, feed: Tensors) -> Callable[[], object]:
+        """Bind once. Right for the CPU alone: a GPU provider would upload here, untimed."""
+        binding = self._binding = self._session.io_binding()
+        for name, tensor in feed.items():
+            binding.bind_cpu_input(name, tensor)
+        for name in self._names:
+            # The first call allocates each output, and later calls write into it.
+            binding.bind_output(name)
+        try:
+            # Private, and 40% quicker on a tiny model than the wrapper around it.
+            inner = self._session._sess.run_with_iobinding
+            call = functools.partial(inner, binding._iobinding, onnxruntime.RunOptions())
+        except AttributeError:
+            self._call_path = "run_with_iobinding"
+            return functools.partial(self._session.run_with_iobinding, binding)
+        self._call_path = "run_with_iobinding, unwrapped"
+        return call
+
+
+def version() -> str:
+    return str(onnxruntime.__version__)
+
+
+def load(model: Path, choice: BackendChoice) -> OrtSession:
+    return OrtSession(_open(model, _options(choice)), choice)
+
+
+def load_reference(model: Path, threads: int) -> OrtSession:
+    options = {"optimization": "off", "spinning": "0"}
+    return load(
+        model, BackendChoice(name="onnxruntime", device="cpu", options=options, threads=threads)
+    )
+
+
+def operators_run(
+    model: Path, choice: BackendChoice, feed: Tensors, scratch: Path
+) -> dict[str, int]:
+    """Read from the profile of one call: saving the optimised graph would copy every weight."""
+    options = _options(choice)
+    options.enable_profiling = True
+    options.profile_file_prefix = str(scratch / "profile")
+    session = _open(model, options)
+    session.run(None, feed)
+    profile = Path(session.end_profiling())
+    nodes = {
+        (event["name"], event["args"].get("node_index")): event["args"]["op_name"]
+        for event in json.loads(profile.read_bytes(), strict=False)
+        if event.get("cat") == "Node" and event["name"].endswith("_kernel_time")
+    }
+    profile.unlink()
+    return dict(sorted(Counter(nodes.values()).items()))
+
+
+def failure_kind(error: Exception) -> SkipKind:
+    if isinstance(error, MemoryError):
+        return "oom"
+    for kind, pattern in _FAILURES:
+        if re.search(pattern, str(error), re.IGNORECASE):
+            return kind
+    return "crash"
+
+
+def _options(choice: BackendChoice) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _ONLY_FATAL_LOGS
+    options.graph_optimization_level = _LEVELS[choice.options["optimization"]]
+    options.intra_op_num_threads = choice.threads or 1
+    options.inter_op_num_threads = 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", choice.options["spinning"])
+    return options
+
+
+def _open(model: Path, options: Any) -> Any:
+    session = onnxruntime.InferenceSession(
+        str(model), options, providers=[_PROVIDER], enable_fallback=False
+    )
+    session.disable_fallback()
+    return session
+
+
+def _as_tensors(name: str, value: Any) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Sequences and maps become several named tensors, so that one check serves all outputs."""
+    if isinstance(value, list):
+        for index, element in enumerate(value):
+            yield from _as_tensors(f"{name}[{index}]", element)
+    elif isinstance(value, dict):
+        keys = sorted(value)
+        yield f"{name}.keys", np.array(keys)
+        yield f"{name}.values", np.array([value[key] for key in keys])
+    elif value is not None:
+        yield name, value.astype(str) if value.dtype == object else value

@@ -1,0 +1,71 @@
+"""The entry point. Commands import their libraries when they run, so `--help` stays quick."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from accelbench import __version__
+from accelbench.cli import commands
+from accelbench.cli.exit_codes import ANSWER_IS_NO, BAD_INPUT, INTERRUPTED
+from accelbench.errors import InputError, one_line, suggest
+
+
+class _Group(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.commands:
+            raise InputError(f"Unknown command {args[0]!r}. {suggest(args[0], self.commands)}")
+        return super().resolve_command(ctx, args)
+
+
+@click.group(
+    cls=_Group,
+    commands=commands.ALL,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Start with: bench run --models mobilenetv2",
+)
+@click.version_option(__version__, prog_name="accelbench")
+def bench() -> None:
+    """How fast, how efficiently and how steadily does this device run an ONNX model?"""
+
+
+def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        _require_text(sys.argv)
+        sys.exit(bench.main(prog_name="bench", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+        sys.exit(BAD_INPUT)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "bench"
+        _fail(f"{error.format_message().rstrip()} See `{command} --help`.", BAD_INPUT)
+    except InputError as error:
+        _fail(str(error), BAD_INPUT)
+    except click.Abort:
+        _fail("Interrupted.", INTERRUPTED)
+    except OSError as error:
+        # Whatever is still buffered would fail again, with a traceback, as Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        _fail(f"The system refused: {error}. Mend that and run again.", ANSWER_IS_NO)
+
+
+def _require_text(arguments: list[str]) -> None:
+    for argument in arguments:
+        if any("\ud800" <= char <= "\udfff" for char in argument):
+            raise InputError(f"The argument {argument!r} is not UTF-8. Rename it or type it again.")
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    click.echo(f"bench: {one_line(message, 1000)}", err=True)
+    sys.exit(code)

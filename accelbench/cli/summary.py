@@ -1,0 +1,153 @@
+"""What `bench run` prints at the end."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from accelbench.cli import terminal
+from accelbench.cli.terminal import number, text
+from accelbench.measure.score import WEIGHTS
+from accelbench.report import Advice, Headline, Measurement, Reason, Report, Result, Spread
+
+_REMEDY_FOR_SKIP = {
+    "oom": "Free some memory, or sweep smaller --batches.",
+    "timeout": "If it was slow and not hung, raise timeout_seconds in the config.",
+    "crash": "Run it again; if it repeats, try --option optimization=basic.",
+    "shape": "Choose --batches that the model accepts, or export it with a free batch.",
+}
+
+
+def print_summary(report: Report, path: Path) -> None:
+    out = terminal.console()
+    for result in report.results:
+        backend = result.backend
+        threads = f"{backend.threads} thread{'s' * (backend.threads != 1)}"
+        runtime = " ".join(filter(None, (backend.name, backend.version)))
+        setup = ", ".join(filter(None, (runtime, backend.device, backend.precision, threads)))
+        out.print(text(f"{result.model.name} on {report.device.name}", "bold"))
+        out.print(text(setup, "dim"))
+        out.print()
+        out.print(_batch_table(result))
+        _print_skips(out, result)
+        out.print()
+        out.print(terminal.fields(*_conclusions(result)))
+        out.print()
+    print_warnings_and_path(report, path, stderr=False)
+
+
+def print_warnings_and_path(report: Report, path: Path, *, stderr: bool) -> None:
+    out = terminal.console(stderr=stderr)
+    models: dict[Advice, list[str]] = defaultdict(list)
+    for result in report.results:
+        for advice in result.warnings:
+            models[advice].append(result.model.name)
+    for advice, names in models.items():
+        about = "" if len(names) == len(report.results) else f"{', '.join(names)}: "
+        out.print(text("Warning:", "bold yellow"), text(f"{about}{advice.message} {advice.remedy}"))
+    if report.device.sysroot != "/":
+        out.print(text(f"Sensors were read under {report.device.sysroot}.", "dim"))
+    out.print(text(f"Report: {path}"), soft_wrap=True)
+
+
+def _batch_table(result: Result) -> Table:
+    powered = any(run.power for run in result.batches)
+    headers = ["batch", "items/s", "P50 ms", "P99 ms", "calls", "MB"]
+    table = terminal.table(*headers, *(["W", "J/item"] if powered else []), "status")
+    table.columns[-1].justify = "left"
+    for run in result.batches:
+        best = run.batch == result.operating_point
+        cells = [f"{'* ' if best else ''}{run.batch}", *_timing_cells(run)]
+        if powered:
+            power = run.power
+            cells += [number(power.mean_w), number(power.joules_per_item)] if power else ["-", "-"]
+        style = {"skipped": "dim", "wrong_output": "red"}.get(run.status, "bold" if best else "")
+        table.add_row(*cells, _status(run), style=style)
+    return table
+
+
+def _timing_cells(run: Measurement) -> list[str]:
+    if run.latency_ms is None or run.rss_mb is None:
+        return ["-"] * 5
+    latencies = (
+        f"{'~' if key in run.undersampled else ''}{number(getattr(run.latency_ms, key))}"
+        for key in ("p50", "p99")
+    )
+    calls = sum(window.iterations for window in run.windows)
+    return [number(run.qps), *latencies, f"{calls:,}", number(run.rss_mb + (run.vram_mb or 0))]
+
+
+def _status(run: Measurement) -> str:
+    if run.reason:
+        return f"skipped: {run.reason.kind}"
+    return "wrong output" if run.status == "wrong_output" else "ok" if run.check else "unchecked"
+
+
+def _print_skips(out: Console, result: Result) -> None:
+    legend = ["* operating point"] * (result.operating_point is not None)
+    legend += ["~ too few calls for this percentile"] * any(r.undersampled for r in result.batches)
+    if legend:
+        out.print(text(f"({', '.join(legend)})", "dim"))
+    skipped: dict[tuple[str, Reason], list[str]] = defaultdict(list)
+    labelled = [("Batch", run.batch, run) for run in result.batches]
+    labelled += [("Repeat", index, run) for index, run in enumerate(result.repeats, 1)]
+    for noun, label, run in labelled:
+        if run.reason and run.reason.kind != "cancelled":
+            skipped[noun, run.reason].append(str(label))
+    for (noun, reason), labels in skipped.items():
+        remedy = _REMEDY_FOR_SKIP.get(reason.kind, "")
+        out.print(
+            text(f"{noun} {', '.join(labels)} skipped: {reason.detail.rstrip('.')}. {remedy}")
+        )
+
+
+def _conclusions(result: Result) -> Iterator[tuple[str, str]]:
+    if result.headline:
+        yield from _headline(result, result.headline)
+    if result.score is None:
+        yield "Score", f"none: {result.null_reasons['score']}"
+    else:
+        parts = {name: getattr(result.score, name) for name in WEIGHTS}
+        total = number(result.score.total) + (" without power" * (parts["efficiency"] is None))
+        assert result.headline is not None and result.reference is not None
+        yield "Score", f"{total}{_range(result.headline.relative_total, result.score.total)}"
+        yield "", ", ".join(f"{name} {number(value)}" for name, value in parts.items())
+        if result.reference.origin == "report":
+            yield "", f"100 is {result.reference.description}"
+            if result.headline.qps_per_w and parts["efficiency"] is None:
+                yield "", f"no efficiency: {result.score.null_reasons['efficiency']}"
+    yield "Official", "yes" if result.official else f"no: {'; '.join(result.unofficial_reasons)}"
+
+
+def _headline(result: Result, headline: Headline) -> Iterator[tuple[str, str]]:
+    repeats = [run for run in result.repeats if run.status == "ok"]
+    basis = (
+        f"median (range) of {len(repeats)} fresh processes"
+        if len(repeats) > 1
+        else "from one process, so its spread is unknown"
+    )
+    yield "Operating point", f"batch {result.operating_point}, {basis}"
+    yield "Throughput", _with_range(headline.qps, "items/s")
+    yield "Latency P50", _with_range(headline.p50_ms, "ms")
+    yield "Latency P99", _with_range(headline.p99_ms, "ms")
+    yield "Memory", _with_range(headline.memory_mb, "MB")
+    power = next((run.power for run in (*repeats, *result.batches) if run.power), None)
+    if power and headline.mean_w and headline.joules_per_item and headline.qps_per_w:
+        idle = "idle unknown" if power.idle_w is None else f"idle {number(power.idle_w)} W"
+        yield "Power", f"{_with_range(headline.mean_w, 'W')}, {idle}"
+        yield "", f"scope {power.scope}, from {power.source}"
+        yield "Energy", _with_range(headline.joules_per_item, "J/item")
+
+
+def _with_range(spread: Spread, unit: str) -> str:
+    return f"{number(spread.median)} {unit}{_range(spread)}"
+
+
+def _range(spread: Spread, scale: float = 1.0) -> str:
+    if spread.min == spread.max:
+        return ""
+    return f" ({number(spread.min * scale)} to {number(spread.max * scale)})"

@@ -1,0 +1,33 @@
+"""`bench verify`."""
+
+from __future__ import annotations
+
+import click
+
+from accelbench import report_file
+from accelbench.analysis.verify import Discrepancy, verify
+from accelbench.cli.exit_codes import ANSWER_IS_NO, DONE
+from accelbench.cli.flags import user_path
+from accelbench.errors import one_line
+
+_MOST_SHOWN = 40
+
+
+def verify_command(path: str, as_json: bool) -> int:
+    try:
+        problems = verify(report_file.read(user_path(path)))
+    except report_file.MalformedReportError as error:
+        problems = [Discrepancy(error.key, f"is malformed: {error.problem}")]
+    if as_json:
+        listed = [problem._asdict() for problem in problems]
+        click.echo(report_file.to_json({"verified": not problems, "problems": listed}), nl=False)
+    elif problems:
+        for key, problem in problems[:_MOST_SHOWN]:
+            click.echo(one_line(f"{key} {problem}"))
+        more = f", of which the first {_MOST_SHOWN} are shown" * (len(problems) > _MOST_SHOWN)
+        count = f"{len(problems)} discrepanc{'y' if len(problems) == 1 else 'ies'}"
+        click.echo(one_line(f"{path} does not verify: {count}{more}.", 2000))
+    else:
+        click.echo(one_line(f"{path} verifies: every figure follows from its evidence.", 2000))
+        click.echo("That shows it is self-consistent, not that it is authentic.")
+    return ANSWER_IS_NO if problems else DONE

@@ -1,0 +1,202 @@
+"""The config file (docs/config.md): its keys, their limits, and how layers combine."""
+
+from __future__ import annotations
+
+import re
+import sys
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_args
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType, field
+
+from accelbench.errors import InputError, one_line, suggest
+from accelbench.report import Scope
+from accelbench.textfile import parse_json, read_text
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+LIMIT_MB = 1
+SCOPES: tuple[Scope, ...] = get_args(Scope)
+
+Batches = Annotated[list[Annotated[int, Meta(ge=1, le=65_536)]], Meta(min_length=1, max_length=64)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+Delay = Annotated[float, Meta(ge=0, le=60)]
+Shape = Annotated[list[Annotated[int, Meta(ge=0, le=2**31)]], Meta(max_length=32)]
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A key left unset takes its value from the layer below."""
+
+
+class InputSection(Section, frozen=True):
+    shape: Shape
+
+
+class Defaults(Section, frozen=True):
+    backend: str | UnsetType = UNSET
+    options: dict[str, str | int | bool] | UnsetType = UNSET
+    threads: Annotated[int, Meta(ge=1, le=1024)] | UnsetType | None = UNSET
+    batches: Batches | UnsetType | None = UNSET
+    warmup: Annotated[int, Meta(ge=0, le=10**9)] | UnsetType = UNSET
+    min_seconds: Seconds | UnsetType = UNSET
+    min_calls: Annotated[int, Meta(ge=1, le=10**9)] | UnsetType = UNSET
+    repeats: Annotated[int, Meta(ge=0, le=100)] | UnsetType = UNSET
+    timeout_seconds: Seconds | UnsetType = UNSET
+    prepare_timeout_seconds: Seconds | UnsetType = UNSET
+    memory_reserve_mb: Annotated[float, Meta(ge=0, le=2**30)] | UnsetType | None = UNSET
+
+
+class ModelSection(Defaults, frozen=True):
+    inputs: dict[str, InputSection] | UnsetType = UNSET
+
+
+class PowerSection(Section, frozen=True):
+    enabled: bool | UnsetType = UNSET
+    command: Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")] | UnsetType | None = UNSET
+    scope: Scope | UnsetType = UNSET
+    lag_seconds: Delay | UnsetType | None = UNSET
+    averaging_seconds: Delay | UnsetType | None = UNSET
+
+
+class Config(Section, frozen=True):
+    defaults: Defaults = field(default_factory=Defaults)
+    power: PowerSection = field(default_factory=PowerSection)
+    device_name: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
+    models: dict[str, ModelSection] = field(default_factory=dict)
+
+
+_SUBSECTIONS: dict[str, type[Section]] = {"defaults": Defaults, "power": PowerSection}
+_NAMED_SUBSECTIONS: dict[str, type[Section]] = {"models": ModelSection, "inputs": InputSection}
+_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+S = TypeVar("S", bound=Section)
+
+
+def shipped() -> Config:
+    file = resources.files("accelbench.configs").joinpath("benchmark_config.json")
+    return msgspec.json.decode(file.read_bytes(), type=Config)
+
+
+def load(path: Path) -> Config:
+    text = read_text(path, "config", LIMIT_MB)
+    suffix = path.suffix.lower()
+    is_json = suffix == ".json" or (suffix != ".toml" and text.lstrip().startswith("{"))
+    table = parse_json(text, path) if is_json else _parse_toml(text, path)
+    try:
+        return validate(table, Config)
+    except BadKey as error:
+        raise InputError(f"{path}: {error.key or 'the file'}: {error.problem}") from None
+
+
+def overlay(*layers: Section) -> dict[str, Any]:
+    """Each key's value from the last layer that sets it. Tables merge entry by entry."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in msgspec.structs.asdict(layer).items():
+            if isinstance(value, dict):
+                merged[key] = {**merged.get(key, {}), **value}
+            elif value is not UNSET:
+                merged[key] = value
+    return merged
+
+
+class BadKey(Exception):  # noqa: N818
+    """Caught to say where the key came from: a file or a flag."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        self.key, self.problem = key, problem
+
+
+def validate(table: Any, section: type[S]) -> S:
+    try:
+        return msgspec.convert(_tidy(table, section, ""), section, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$")
+        raise BadKey(place.strip(".`"), f"{_plain(problem)}. Correct the value.") from None
+
+
+def _tidy(table: Any, section: type[Section], place: str) -> Any:
+    """Forgive the spelling of keys and values where there is only one way to read it."""
+    if not isinstance(table, dict):
+        return table
+    tidy: dict[str, Any] = {}
+    for written, value in table.items():
+        key = re.sub(r"[- ]", "_", written.strip().lower())
+        where = f"{place}{one_line(written, 60)}"
+        if key not in section.__struct_fields__:
+            raise BadKey(where, f"unknown key. {_suggest_key(key, section)}")
+        if key in tidy:
+            raise BadKey(where, "is given twice. Remove one.")
+        if key in _SUBSECTIONS:
+            value = _tidy(value, _SUBSECTIONS[key], f"{where}.")
+        elif key in _NAMED_SUBSECTIONS and isinstance(value, dict):
+            value = {
+                name: _tidy(entry, _NAMED_SUBSECTIONS[key], f"{where}.{one_line(name, 60)}.")
+                for name, entry in value.items()
+            }
+        elif isinstance(value, str):
+            value = _from_text(key, value.strip(), where)
+        tidy[key] = value
+    return tidy
+
+
+def _suggest_key(key: str, section: type[Section]) -> str:
+    homes: dict[str, type[Section]] = {**_SUBSECTIONS, "models.NAME": ModelSection}
+    for name, home in homes.items():
+        if key in home.__struct_fields__:
+            return f"It belongs under {name}."
+    return suggest(key, section.__struct_fields__)
+
+
+def _from_text(key: str, text: str, where: str) -> Any:
+    if key == "scope":
+        if text.lower() not in SCOPES:
+            raise BadKey(where, f"unknown scope {text!r}. {suggest(text, SCOPES)}")
+        return text.lower()
+    if key in ("batches", "shape"):
+        sizes = re.split(r"[,x\u00d7\s]+" if key == "shape" else r"[,\s]+", text.lower())
+        if not all(re.fullmatch(r"[0-9]{1,12}", size) for size in sizes):
+            example = "1x3x224x224" if key == "shape" else "1,2,4"
+            raise BadKey(where, f"{text!r} is not a list of sizes. Write it like {example}.")
+        return [int(size) for size in sizes]
+    if key in ("threads", "warmup", "min_calls", "repeats"):
+        if not re.fullmatch(r"-?[0-9]{1,12}", text):
+            raise BadKey(where, f"{text!r} is not a whole number. Write it in digits alone.")
+        return int(text)
+    if key.endswith("_seconds"):
+        # "1,500" could be one and a half or fifteen hundred.
+        match = re.fullmatch(r"(\d*\.?\d+|\d+,\d{1,2}) ?([smhd]?)", text.lower())
+        if not match:
+            raise BadKey(where, f"{text!r} is not a duration. Write it like 2, 0.5s, 10m or 1h.")
+        return float(match[1].replace(",", ".")) * _UNIT_SECONDS[match[2]]
+    return text
+
+
+def _plain(problem: str) -> str:
+    """msgspec's wording, without the type names of Python."""
+    problem = problem.replace("`", "").replace(" | null", "")
+    for name, words in (
+        ("int", "a whole number"),
+        ("float", "a number"),
+        ("str", "text"),
+        ("bool", "true or false"),
+        ("array", "a list"),
+        ("object", "a table of keys"),
+    ):
+        problem = re.sub(rf"\b{name}\b", words, problem)
+    return problem[0].lower() + problem[1:]
+
+
+def _parse_toml(text: str, path: Path) -> Any:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid TOML: {one_line(str(error))}. Mend that line; "
+            "decimals take a point, text takes straight quotes, and comments start with #."
+        ) from None

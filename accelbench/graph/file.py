@@ -1,0 +1,110 @@
+"""Open a user's ONNX file, or say what it is instead."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from accelbench.errors import InputError, one_line
+
+_PROTOBUF_LIMIT = 2**31
+_LOOKALIKES = (
+    ((b"<!doctype", b"<html", b"<?xml"), "a web page. Download the file itself, not its page"),
+    ((b"version https://git-lfs",), "a Git LFS pointer. Run: git lfs pull"),
+    ((b"pk\x03\x04",), "a zip archive or a PyTorch checkpoint. Unpack it, or export it to ONNX"),
+    ((b"\x1f\x8b", b"\xfd7zxz"), "a compressed archive. Unpack it"),
+)
+
+
+def read_model(path: Path) -> onnx.ModelProto:
+    """The graph, without its external weights."""
+    try:
+        if path.stat().st_size >= _PROTOBUF_LIMIT:
+            raise InputError(
+                f"{path} is not an ONNX model: those are under 2 GB. "
+                "Give the .onnx file, not its weights."
+            )
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the file.") from None
+    try:
+        model = onnx.ModelProto.FromString(data)
+    except DecodeError:
+        model = None
+    if model is None or not model.graph.output:
+        raise InputError(f"{path} is not an ONNX model: it is {_what_it_is(data)}.")
+    return model
+
+
+def model_hash(path: Path, model: onnx.ModelProto) -> str:
+    """The file's SHA-256. With external weights, that of all the files' digests, one a line."""
+    digests = [_file_hash(file) for file in (path, *weight_files(path, model))]
+    if len(digests) == 1:
+        return digests[0]
+    return hashlib.sha256("".join(f"{digest}\n" for digest in digests).encode()).hexdigest()
+
+
+def weight_files(path: Path, model: onnx.ModelProto) -> list[Path]:
+    locations = {
+        entry.value
+        for tensor in stored_tensors(model.graph)
+        for entry in tensor.external_data
+        if entry.key == "location"
+    }
+    for location in locations:
+        name = one_line(location, 100)
+        if Path(location).is_absolute() or ".." in Path(location).parts or "\0" in location:
+            raise InputError(
+                f"{path} keeps weights outside its folder, in {name}. "
+                "Export it again with the weights beside the model."
+            )
+        if not (path.parent / location).is_file():
+            raise InputError(
+                f"{path} keeps its weights in {name}, which is missing. Copy it beside the model."
+            )
+    return [path.parent / location for location in sorted(locations)]
+
+
+def graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """The graph and every branch or loop body within it."""
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            for inner in (attribute.g,) if attribute.HasField("g") else attribute.graphs:
+                yield from graphs(inner)
+
+
+def nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    return (node for inner in graphs(graph) for node in inner.node)
+
+
+def stored_tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+    for inner in graphs(graph):
+        yield from inner.initializer
+    for node in nodes(graph):
+        yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
+
+
+def _what_it_is(data: bytes) -> str:
+    start = data[:64].lstrip(b"\xef\xbb\xbf \r\n").lower()
+    if not data:
+        return "empty. Copy or download it again"
+    for prefixes, description in _LOOKALIKES:
+        if start.startswith(prefixes):
+            return description
+    return "cut short, damaged or of another format. Copy it again, or export it to ONNX"
+
+
+def _file_hash(path: Path) -> str:
+    digest = hashlib.sha256()
+    try:
+        with path.open("rb") as file:
+            while block := file.read(2**20):
+                digest.update(block)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the file.") from None
+    return digest.hexdigest()

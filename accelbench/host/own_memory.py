@@ -1,0 +1,44 @@
+"""This process's peak memory, with what loading left behind taken out."""
+
+from __future__ import annotations
+
+import ctypes
+from contextlib import suppress
+from pathlib import Path
+
+from accelbench.host.files import field, read_optional
+
+
+def peak_bytes() -> int:
+    """VmHWM, because `ru_maxrss` survives exec and so reports the parent's peak."""
+    return _status_bytes("VmHWM:")
+
+
+def resident_bytes() -> int:
+    return _status_bytes("VmRSS:")
+
+
+def reset_peak() -> bool:
+    """Give freed heap back to the system and restart the peak from what remains, if possible."""
+    with suppress(AttributeError):  # glibc alone has it.
+        ctypes.CDLL(None).malloc_trim(0)
+    try:
+        Path("/proc/self/clear_refs").write_text("5")
+    except OSError:
+        return False
+    return True
+
+
+def volunteer_for_oom_killer() -> None:
+    """If the kernel must kill something, let it be this and not the user's programs."""
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def _status_bytes(name: str) -> int:
+    kilobytes = field(read_optional("/proc/self/status"), name)
+    if kilobytes is not None:
+        return kilobytes * 1024
+    import psutil
+
+    return psutil.Process().memory_info().rss

@@ -1,0 +1,63 @@
+"""What a client asks for, with every default filled in."""
+
+from __future__ import annotations
+
+from accelbench.report import Record, Reference, Scope
+
+SITE_FILE = "site.json"  # In the run's folder.
+
+
+class BackendChoice(Record, frozen=True, kw_only=True):
+    name: str
+    device: str
+    options: dict[str, str]
+    threads: int | None  # None leaves it to the machine that measures.
+
+
+class Limits(Record, frozen=True, kw_only=True):
+    timeout_seconds: float
+    prepare_timeout_seconds: float
+    memory_reserve_mb: float | None
+
+
+class ModelRequest(Record, frozen=True, kw_only=True):
+    name: str
+    path: str | None  # None for an official model.
+    shapes: dict[str, list[int]]
+    backend: BackendChoice
+    batches: list[int] | None  # None sweeps the model's tier.
+    warmup: int
+    min_seconds: float
+    min_calls: int
+    repeats: int
+    limits: Limits
+
+
+class Baseline(Record, frozen=True, kw_only=True):
+    """One result of the report given with `--reference`."""
+
+    model_name: str
+    model_sha256: str | None
+    reference: Reference
+
+
+class Job(Record, frozen=True, kw_only=True):
+    models: list[ModelRequest]
+    baselines: list[Baseline]
+    command: list[str]
+
+
+class PowerSettings(Record, frozen=True, kw_only=True):
+    enabled: bool
+    command: str | None
+    scope: Scope
+    lag_seconds: float | None
+    averaging_seconds: float | None
+    working_dir: str
+
+
+class Site(Record, frozen=True, kw_only=True):
+    """What belongs to the machine. Whoever starts a supervisor sets it; a job cannot."""
+
+    device_name: str | None
+    power: PowerSettings

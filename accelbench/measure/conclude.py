@@ -1,0 +1,111 @@
+"""From a model's measurements to its operating point, score and standing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from accelbench.measure import rules, score
+from accelbench.report import Headline, Measurement, Reference, Result
+from accelbench.zoo import catalogue
+
+# The reasons for these keys are worked out here; any others were given with the draft.
+_CONCLUDED = ("operating_point", "headline", "score", "tier")
+
+
+def official_entry(result: Result) -> catalogue.Entry | None:
+    entry = catalogue.find(result.model.name)
+    return entry if entry and entry.sha256 == result.model.sha256 else None
+
+
+def catalogue_reference(entry: catalogue.Entry) -> Reference:
+    return Reference(
+        figures=entry.reference, origin="catalogue", description=catalogue.reference_description()
+    )
+
+
+def conclude(draft: Result) -> Result:
+    entry = official_entry(draft)
+    reasons = {key: why for key, why in draft.null_reasons.items() if key not in _CONCLUDED}
+    point = score.operating_point(draft.batches)
+    summary, points = None, None
+    if point is None:
+        reasons |= dict.fromkeys(("operating_point", "headline", "score"), "no batch is ok")
+    elif any(run.status == "wrong_output" for run in draft.repeats):
+        reasons |= dict.fromkeys(("headline", "score"), "a repeat gave wrong outputs")
+    else:
+        summary = score.headline(scored_runs(draft, point))
+        if draft.reference is None:
+            reasons["score"] = "this model has no reference; name a baseline with --reference"
+        else:
+            points = score.score(
+                score.measured(summary),
+                draft.reference.figures,
+                _why_no_efficiency(summary, draft.reference),
+            )
+    tier = entry.tier if entry else _measured_tier(draft)
+    if tier is None:
+        reasons["tier"] = "no batch was measured"
+    departures = list(_departures(draft, entry, point))
+    return replace(
+        draft,
+        official=not departures,
+        unofficial_reasons=departures,
+        tier=tier,
+        operating_point=point.batch if point else None,
+        headline=summary,
+        score=points,
+        null_reasons=reasons,
+    )
+
+
+def scored_runs(result: Result, point: Measurement) -> list[Measurement]:
+    """The repeats. The sweep's own window was picked for being good, so it is a last resort."""
+    return [run for run in result.repeats if run.status == "ok"] or [point]
+
+
+def _why_no_efficiency(summary: Headline, reference: Reference) -> str | None:
+    if summary.qps_per_w is None:
+        return summary.null_reasons["qps_per_w"]
+    if reference.figures.qps_per_w is None:
+        return "the baseline has no power figure"
+    if reference.power_scope not in (None, summary.power_scope):
+        return (
+            f"the baseline's watts are of scope {reference.power_scope} "
+            f"and these of scope {summary.power_scope}"
+        )
+    return None
+
+
+def _measured_tier(result: Result) -> str | None:
+    timed = (batch.latency_ms.p50 for batch in result.batches if batch.latency_ms)
+    p50_ms = next(timed, None)
+    return None if p50_ms is None else rules.tier_for(p50_ms).name
+
+
+def _departures(
+    result: Result, entry: catalogue.Entry | None, point: Measurement | None
+) -> Iterator[str]:
+    method, runs = result.method, (*result.batches, *result.repeats)
+    if entry is None:
+        yield "not an official model"
+    else:
+        if tuple(method.batches) != rules.tier_named(entry.tier).batches:
+            yield "other batches than its tier's"
+        if result.reference is None or result.reference.origin != "catalogue":
+            yield "scored against another reference"
+    if method.min_seconds < rules.MIN_SECONDS:
+        yield f"windows shorter than {rules.MIN_SECONDS:g} s"
+    if method.min_calls < rules.MIN_CALLS:
+        yield f"fewer than {rules.MIN_CALLS} calls a window"
+    if any(run.reason and run.reason.kind == "cancelled" for run in runs):
+        yield "the run was interrupted"
+    if point is None:
+        yield "no batch is ok"
+    elif sum(run.status == "ok" for run in result.repeats) < rules.REPEATS:
+        yield f"fewer than {rules.REPEATS} repeats"
+    if any(run.status == "wrong_output" for run in result.repeats):
+        yield "a repeat gave wrong outputs"
+    if any(run.status == "ok" and run.check is None for run in runs):
+        yield "outputs not checked"

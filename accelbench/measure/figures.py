@@ -1,0 +1,105 @@
+"""One measurement's figures, computed from its evidence."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Sequence
+
+from accelbench.measure import energy, rules
+from accelbench.measure.histogram import percentile_ns
+from accelbench.report import (
+    Check,
+    Deviation,
+    Evidence,
+    Idle,
+    Latency,
+    Measurement,
+    NullReasons,
+    Power,
+    PowerTrace,
+    Window,
+)
+
+MB = 2**20
+PERCENTILES = (50, 90, 95, 99)
+
+
+def summarise(
+    batch: int,
+    windows: list[Window],
+    evidence: Evidence,
+    idle: Idle | None,
+    null_reasons: NullReasons,
+) -> Measurement:
+    timing, histogram = evidence.timing, evidence.timing.histogram
+    calls = sum(histogram.counts)
+    seconds = histogram.total_ns / 1e9
+    check = _check(evidence.deviation) if evidence.deviation else None
+    temperatures = [value for s in evidence.sensors if s.unit == "C" for value in s.values]
+    clocks = [statistics.fmean(s.values) for s in evidence.sensors if s.unit == "MHz" and s.values]
+    return Measurement(
+        batch=batch,
+        status="wrong_output" if check and not check.passed else "ok",
+        windows=windows,
+        latency_ms=Latency(
+            **{f"p{percent}": percentile_ns(histogram, percent) / 1e6 for percent in PERCENTILES},
+            mean=histogram.total_ns / calls / 1e6,
+            min=histogram.min_ns / 1e6,
+            max=histogram.max_ns / 1e6,
+        ),
+        undersampled=[f"p{p}" for p in PERCENTILES if calls < rules.calls_needed(p)],
+        qps=timing.items / seconds,
+        rss_mb=(timing.peak_rss_bytes - timing.stamp_bytes) / MB,
+        load_peak_mb=timing.load_peak_bytes / MB,
+        vram_mb=None if evidence.vram_bytes is None else evidence.vram_bytes / MB,
+        power=_power(evidence.power, windows, timing.items, seconds, idle)
+        if evidence.power
+        else None,
+        check=check,
+        max_temperature_c=max(temperatures, default=None),
+        cpu_mhz=max(clocks, default=None),
+        other_load_cores=(
+            None if timing.other_cpu_ns is None else timing.other_cpu_ns / timing.loaded_ns
+        ),
+        null_reasons=null_reasons,
+        evidence=evidence,
+    )
+
+
+def null_figures(measurement: Measurement) -> list[str]:
+    """The keys of a completed measurement that need a reason."""
+    nullable = ("vram_mb", "power", "check", "max_temperature_c", "cpu_mhz", "other_load_cores")
+    keys = [key for key in nullable if getattr(measurement, key) is None]
+    if measurement.power and measurement.power.idle_w is None:
+        keys.append("idle_w")
+    return keys
+
+
+def _power(
+    trace: PowerTrace, windows: Sequence[Window], items: int, seconds: float, idle: Idle | None
+) -> Power:
+    joules = energy.total_joules(trace, windows)
+    idle_w = None
+    if idle and idle.trace.source == trace.source:
+        idle_s = (idle.window.end_ns - idle.window.start_ns) / 1e9
+        idle_w = energy.total_joules(idle.trace, [idle.window]) / idle_s
+    return Power(
+        mean_w=joules / seconds,
+        idle_w=idle_w,
+        joules_per_item=joules / items,
+        scope=trace.scope,
+        source=trace.source,
+        method=trace.method,
+    )
+
+
+def _check(deviation: Deviation) -> Check:
+    difference = deviation.mismatch or (
+        f"is off by {deviation.error:.3g} in row {deviation.row}, "
+        f"where {deviation.allowed:.3g} is allowed"
+    )
+    return Check(
+        passed=deviation.passed,
+        tolerance_used=deviation.used,
+        detail=f"the output {deviation.output} {difference}",
+    )

@@ -1,0 +1,67 @@
+"""One channel's readings as they accumulate."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import statistics
+from array import array
+from collections import deque
+
+from accelbench.messages import Fault, Readings
+from accelbench.report import Channel, Series
+
+_PERIOD_FROM_LAST = 50
+_MOST_FAULTS = 4096
+_FAULTS_TO_GIVE_UP = 10
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.t_ns = array("q")
+        self.values = array("d")
+        self.faults: deque[Fault] = deque(maxlen=_MOST_FAULTS)
+
+    def add(self, readings: Readings) -> None:
+        for t_ns, value in zip(readings.t_ns, readings.values, strict=True):
+            if not self.t_ns or t_ns > self.t_ns[-1]:
+                self.t_ns.append(t_ns)
+                self.values.append(value)
+        self.faults.extend(readings.faults)
+
+    def forget_old(self) -> None:
+        """Keep only what is needed to know the period."""
+        del self.t_ns[:-_PERIOD_FROM_LAST]
+        del self.values[:-_PERIOD_FROM_LAST]
+
+    def period_s(self) -> float | None:
+        gaps = [late - early for early, late in itertools.pairwise(self.t_ns[-_PERIOD_FROM_LAST:])]
+        return statistics.median(gaps) / 1e9 if gaps else None
+
+    def shows_its_pace(self) -> bool:
+        """Whether waiting longer would tell nothing more about the period."""
+        only_faults = len(self.faults) >= _FAULTS_TO_GIVE_UP and not self.t_ns
+        return len(self.t_ns) >= 3 or only_faults or bool(self.ending())
+
+    def ending(self) -> str | None:
+        """Why the sensor has stopped for good, if it has."""
+        last = self.faults[-1] if self.faults else None
+        if last and last.final and (not self.t_ns or last.t_ns >= self.t_ns[-1]):
+            return last.reason
+        return None
+
+    def fault_between(self, start_ns: int, end_ns: int) -> str | None:
+        during = (fault for fault in reversed(self.faults) if start_ns <= fault.t_ns <= end_ns)
+        return next((fault.reason for fault in during), None)
+
+    def between(self, channel: Channel, start_ns: int, end_ns: int, most: int) -> Series:
+        """The readings in a span, evenly thinned to at most `most`."""
+        first = bisect.bisect_left(self.t_ns, start_ns)
+        last = bisect.bisect_right(self.t_ns, end_ns)
+        kept = slice(first, last, max(1, -(-(last - first) // most)))
+        return Series(
+            channel=channel.name,
+            unit=channel.unit,
+            t_ns=list(self.t_ns[kept]),
+            values=[round(value, 6) for value in self.values[kept]],
+        )

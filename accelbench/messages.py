@@ -1,0 +1,273 @@
+"""Every message between processes (docs/synchronisation.md)."""
+
+from __future__ import annotations
+
+from typing import Union
+
+import msgspec
+
+from accelbench.job import BackendChoice, Job, ModelRequest, PowerSettings
+from accelbench.report import (
+    Channel,
+    Deviation,
+    Idle,
+    Measurement,
+    Model,
+    Reason,
+    Report,
+    Result,
+    Timing,
+    Window,
+)
+
+PROTOCOL = 1
+
+
+class Message(msgspec.Struct, frozen=True, kw_only=True, tag=True):
+    """Both fields are filled in as the message is sent."""
+
+    seq: int = 0  # Counts up from 1 on each link, so a gap reveals a loss.
+    sent_ns: int = 0  # The sender's CLOCK_MONOTONIC.
+
+
+# Client and supervisor.
+
+
+class Submit(Message, frozen=True, kw_only=True):
+    protocol: int
+    job: Job
+
+
+class Cancel(Message, frozen=True):
+    pass
+
+
+class Refused(Message, frozen=True, kw_only=True):
+    """The request was bad and nothing was measured. Also sent by prepare."""
+
+    message: str
+
+
+class Notice(Message, frozen=True, kw_only=True):
+    message: str
+
+
+class Started(Message, frozen=True, kw_only=True):
+    report: Report  # Without results yet.
+
+
+class Progress(Message, frozen=True, kw_only=True):
+    subject: str
+    step: str
+    remaining_s: float | None
+
+
+class ResultSoFar(Message, frozen=True, kw_only=True):
+    """A whole result as it would stand if the run ended now, so any ending can be saved."""
+
+    index: int
+    result: Result
+
+
+class Finished(Message, frozen=True, kw_only=True):
+    interrupted: str | None  # Why it ended early, if it did.
+
+
+# Any child and its supervisor.
+
+
+class Ready(Message, frozen=True):
+    pass
+
+
+class Step(Message, frozen=True, kw_only=True):
+    """What the child does next. It sets the deadline for the child's next message."""
+
+    name: str
+    expected_s: float | None = None
+
+
+class Failed(Message, frozen=True, kw_only=True):
+    reason: Reason
+
+
+# Prepare.
+
+
+class PrepareModel(Message, frozen=True, kw_only=True):
+    request: ModelRequest
+    scratch: str
+
+
+class Prepared(Message, frozen=True, kw_only=True):
+    model: Model
+    path: str
+    scratch: str
+    precision: str
+    operators: dict[str, int]
+    backend_version: str
+    rebuilt: bool = False
+
+
+class CheckOutputs(Message, frozen=True, kw_only=True):
+    prepared: Prepared
+    batch: int
+    threads: int
+
+
+class Checked(Message, frozen=True, kw_only=True):
+    deviation: Deviation | None
+    why_not: str = ""
+
+
+class ListOperators(Message, frozen=True, kw_only=True):
+    prepared: Prepared
+    backend: BackendChoice
+    batch: int
+
+
+class OperatorsRun(Message, frozen=True, kw_only=True):
+    operators: dict[str, int]
+
+
+# Inference.
+
+
+class Measure(Message, frozen=True, kw_only=True):
+    ticket: int
+    prepared: Prepared
+    backend: BackendChoice
+    batch: int
+    warmup: int
+    min_seconds: float
+    min_calls: int
+    guard_s: float
+    min_window_s: float
+    aggregator: str
+
+
+class Timings(Message, frozen=True, kw_only=True):
+    """To the aggregator."""
+
+    ticket: int
+    windows: list[Window]
+    timing: Timing
+
+
+class Measured(Message, frozen=True, kw_only=True):
+    settings: dict[str, str]
+    call_s: float
+    outputs_lost: str | None = None  # Why the outputs could not be saved for the check.
+
+
+# Monitor.
+
+
+class StartMonitor(Message, frozen=True, kw_only=True):
+    power: PowerSettings
+    aggregator: str
+
+
+class Absence(msgspec.Struct, frozen=True, kw_only=True):
+    """A kind of sensor that gives no readings here."""
+
+    source: str
+    reason: str
+    measures_power: bool = False
+
+
+class Sensors(Message, frozen=True, kw_only=True):
+    channels: list[Channel]
+    absent: list[Absence]
+
+
+class Watch(Message, frozen=True, kw_only=True):
+    """The process whose memory is sampled from now on."""
+
+    pid: int | None
+
+
+class Fault(msgspec.Struct, frozen=True, kw_only=True):
+    t_ns: int
+    reason: str
+    final: bool = False  # The sensor will give no more readings.
+
+
+class Readings(msgspec.Struct, frozen=True, kw_only=True):
+    channel: str
+    t_ns: list[int]
+    values: list[float]
+    faults: list[Fault]
+
+
+class Samples(Message, frozen=True, kw_only=True):
+    """To the aggregator: all that was read since the last one."""
+
+    readings: list[Readings]
+
+
+# Aggregator.
+
+
+class StartAggregator(Message, frozen=True, kw_only=True):
+    endpoint: str
+
+
+class BeginModel(Message, frozen=True, kw_only=True):
+    """Forget the readings so far, and use these channels."""
+
+    channels: list[Channel]
+    power: Channel | None
+    no_power_reason: str
+
+
+class AskPace(Message, frozen=True, kw_only=True):
+    patience_s: float  # How long to wait for a power source that has not shown its period.
+
+
+class Pace(Message, frozen=True, kw_only=True):
+    """What the power source needs of a window."""
+
+    period_s: float = 0.0
+    guard_s: float = 0.0
+    min_window_s: float = 0.0
+    problem: str | None = None  # Why there will be no power figure.
+
+
+class CloseIdle(Message, frozen=True, kw_only=True):
+    window: Window
+    pace: Pace
+
+
+class IdleClosed(Message, frozen=True, kw_only=True):
+    idle: Idle | None
+    why_not: str = ""
+
+
+class CloseBatch(Message, frozen=True, kw_only=True):
+    ticket: int
+    batch: int
+    pace: Pace
+    checked: Checked
+    idle: IdleClosed
+    monitor_problem: str | None
+
+
+class BatchClosed(Message, frozen=True, kw_only=True):
+    measurement: Measurement
+
+
+class Conclude(Message, frozen=True, kw_only=True):
+    draft: Result
+
+
+class Concluded(Message, frozen=True, kw_only=True):
+    result: Result
+
+
+_ANY_MESSAGE = Union[tuple(Message.__subclasses__())]  # type: ignore[valid-type]  # noqa: UP007
+_decoder: msgspec.msgpack.Decoder[Message] = msgspec.msgpack.Decoder(_ANY_MESSAGE)
+
+
+def decode(data: bytes) -> Message:
+    return _decoder.decode(data)

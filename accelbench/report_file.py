@@ -1,0 +1,136 @@
+"""Reading reports, and writing them so that none is lost or left half-written."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from accelbench.errors import InputError, one_line
+from accelbench.report import FORMAT, RULES, Report
+from accelbench.textfile import parse_json, read_text
+
+LIMIT_MB = 64
+_FOLDER = Path("results")
+_TRIAL_BYTES_PER_MODEL = 2**19
+_NUMBER_LIST = re.compile(r"\[\n[-+.,\deE\s]*\]")
+
+
+class MalformedReportError(InputError):
+    """It says that it is a report, but a value in it is missing or of the wrong kind."""
+
+    def __init__(self, path: Path, key: str, problem: str) -> None:
+        super().__init__(f"{path} is damaged at {key}: {problem}. Use an unedited copy.")
+        self.key, self.problem = key, problem
+
+
+def read(path: Path) -> Report:
+    table = parse_json(read_text(path, "report", LIMIT_MB), path)
+    declared = table.get("format") if isinstance(table, dict) else None
+    if not str(declared).startswith("accelbench-report/"):
+        raise InputError(f"{path} is not an accelbench report. Give a file that `bench run` wrote.")
+    if declared != FORMAT or table.get("rules", RULES) != RULES:
+        raise InputError(
+            f"{path} has format {one_line(str(declared), 40)} and rules "
+            f"{one_line(str(table.get('rules')), 20)}, which this version does not know. "
+            "Upgrade accelbench."
+        )
+    try:
+        # Not strict, since a tool that saves a report again may write 12 as 12.0.
+        return msgspec.convert(table, Report, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$")
+        raise MalformedReportError(path, place.strip(".`") or "the top", problem) from None
+
+
+def to_json(value: object) -> str:
+    """Indented, but with each list of numbers on one line: evidence is mostly those."""
+    text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
+    return _NUMBER_LIST.sub(lambda match: "".join(match[0].split()), text) + "\n"
+
+
+class Destination:
+    """Where a run's report will go. Making one proves that it can be written."""
+
+    def __init__(self, path: Path | None, models: int, inputs: Sequence[Path]) -> None:
+        self._path = path
+        try:
+            self._folder = path.resolve().parent if path else _FOLDER
+            if path and path.exists():
+                _require_replaceable(path, inputs)
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with _written(self._folder, bytes(_TRIAL_BYTES_PER_MODEL * models)):
+                pass
+        except (OSError, RuntimeError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            if isinstance(error, (FileExistsError, NotADirectoryError)):
+                cause = "a part of that path is a file, not a folder"
+            raise InputError(
+                f"Cannot write the report to {path or _FOLDER}: {cause}. "
+                "Choose another place with --report."
+            ) from None
+
+    def would_replace(self) -> bool:
+        return self._path is not None and self._path.exists()
+
+    def save(self, report: Report) -> Path:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with _written(self._folder, to_json(report).encode()) as whole:
+            if self._path is None:
+                return _give_unused_name(whole, _stem(report))
+            whole.replace(self._path.resolve())
+            return self._path
+
+
+def rescue(report: Report) -> Path:
+    """For when the destination has failed since the run began."""
+    with _written(Path(tempfile.gettempdir()), to_json(report).encode()) as whole:
+        return _give_unused_name(whole, _stem(report))
+
+
+def _require_replaceable(path: Path, inputs: Sequence[Path]) -> None:
+    if not path.is_file():
+        problem = "is a folder" if path.is_dir() else "is not a plain file (--json prints it)"
+    elif any(path.samefile(other) for other in inputs):
+        problem = "is one of this run's inputs"
+    elif not os.access(path, os.W_OK):
+        problem = "is read-only"
+    else:
+        return
+    raise InputError(f"Cannot write the report: {path} {problem}. Give --report a new file's name.")
+
+
+@contextmanager
+def _written(folder: Path, data: bytes) -> Iterator[Path]:
+    """A hidden file with `data` safely on the disk, removed afterwards unless it was renamed."""
+    path = folder / f".accelbench-{os.getpid()}-{os.urandom(4).hex()}.tmp"
+    try:
+        with path.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        yield path
+    finally:
+        with suppress(OSError):
+            path.unlink()
+
+
+def _give_unused_name(whole: Path, stem: str) -> Path:
+    for suffix in itertools.chain([""], (f"-{number}" for number in itertools.count(2))):
+        path = whole.with_name(f"{stem}{suffix}.json")
+        with suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            return whole.replace(path)
+    raise AssertionError
+
+
+def _stem(report: Report) -> str:
+    models = [result.model.name for result in report.results]
+    parts = (report.device.name, models[0] if len(models) == 1 else "multi")
+    return "_".join(re.sub(r"[^\w.]+", "-", part)[:30].strip("-.") or "unnamed" for part in parts)

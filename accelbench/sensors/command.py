@@ -1,0 +1,129 @@
+"""Any meter, through a shell line that prints one reading in watts per line."""
+
+from __future__ import annotations
+
+import os
+import select
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import threading
+import time
+import tty
+from contextlib import suppress
+
+from accelbench.errors import one_line
+from accelbench.job import PowerSettings
+from accelbench.lifetime import describe_exit
+from accelbench.measure.power_source import COMMAND_CHANNEL
+from accelbench.report import Channel
+from accelbench.sensors import meter_guard
+from accelbench.sensors.base import Recording, Sensor, SensorError
+from accelbench.sensors.meter_lines import parse_watts
+
+# Faster meters are averaged down to this, so that reading them cannot disturb a window.
+_SHORTEST_PERIOD_S = 0.04
+_MOST_LINES_PER_READ = 32
+_LONGEST_LINE = 4096
+
+
+class CommandMeter(Sensor):
+    def __init__(self, settings: PowerSettings) -> None:
+        self.channel = Channel(
+            name=COMMAND_CHANNEL,
+            unit="W",
+            scope=settings.scope,
+            lag_s=settings.lag_seconds,
+            averaging_s=settings.averaging_seconds,
+        )
+        # A terminal makes the pipeline's last stage flush each line; stdbuf does the others.
+        self._output, terminal = os.openpty()
+        tty.setraw(terminal)
+        unbuffered = ["stdbuf", "-oL"] if shutil.which("stdbuf") else []
+        shell = [*unbuffered, "/bin/sh", "-c", settings.command or ""]
+        try:
+            self._guard = subprocess.Popen(
+                [sys.executable, "-I", "-S", meter_guard.__file__, *shell],
+                stdin=subprocess.PIPE,
+                stdout=terminal,
+                stderr=subprocess.PIPE,
+                cwd=settings.working_dir,
+                env={**os.environ, "PYTHONUNBUFFERED": "1", "TERM": "dumb", "NO_COLOR": "1"},
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise SensorError(f"the power command cannot start: {error}") from None
+        finally:
+            os.close(terminal)
+        self._complaints = b""
+        threading.Thread(target=self._keep_complaints, daemon=True).start()
+
+    def record(self, recording: Recording, stop: threading.Event) -> None:
+        unfinished = b""
+        last_read_ns = time.monotonic_ns()
+        while (chunk := self._read()) is not None:
+            now_ns = time.monotonic_ns()
+            *lines, unfinished = (unfinished + chunk).replace(b"\r", b"\n").split(b"\n")
+            if len(unfinished) > _LONGEST_LINE:
+                lines, unfinished = [*lines, unfinished], b""
+            if lines:
+                _record_lines(recording, [line for line in lines if line], last_read_ns, now_ns)
+                last_read_ns = now_ns
+            if not unfinished or len(chunk) > _LONGEST_LINE // 4:
+                time.sleep(_SHORTEST_PERIOD_S)
+        self.close()
+        recording.fault(self._how_it_ended(), final=True)
+
+    def close(self) -> None:
+        assert self._guard.stdin is not None
+        self._guard.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._guard.wait(timeout=2)
+
+    def _read(self) -> bytes | None:
+        """None once the meter's output has closed, or the guard has died under it."""
+        while self._guard.poll() is None:
+            if select.select([self._output], [], [], 1.0)[0]:
+                try:
+                    return os.read(self._output, 65_536) or None
+                except OSError:  # How a terminal says that every writer has gone.
+                    return None
+        with suppress(OSError):
+            os.killpg(self._guard.pid, signal.SIGKILL)
+        return None
+
+    def _keep_complaints(self) -> None:
+        assert self._guard.stderr is not None
+        while chunk := os.read(self._guard.stderr.fileno(), 65_536):
+            self._complaints = (self._complaints + chunk)[-1024:]
+            time.sleep(_SHORTEST_PERIOD_S)
+
+    def _how_it_ended(self) -> str:
+        time.sleep(3 * _SHORTEST_PERIOD_S)  # For the last complaint to be read.
+        text = self._complaints.decode(errors="replace")
+        said, _, status = text.partition(meter_guard.STATUS_MARK)
+        code = int(status.split()[0]) if status.split() else None
+        ending = "stopped" if code is None else describe_exit(code)
+        if last_line := one_line(said.strip().rpartition("\n")[2], 200):
+            return f"the power command {ending}: {last_line}"
+        hint = "; it must keep printing, as in a `while` loop" if code == 0 else ""
+        return f"the power command {ending}{hint}"
+
+
+def _record_lines(recording: Recording, lines: list[bytes], since_ns: int, now_ns: int) -> None:
+    readings, problem = [], None
+    for line in lines[:: max(1, len(lines) // _MOST_LINES_PER_READ)]:
+        try:
+            if (watts := parse_watts(line.decode(errors="replace"))) is not None:
+                readings.append(watts)
+        except SensorError as error:
+            problem = str(error)
+    if problem:
+        recording.fault(problem)
+    if len(readings) > 1 and now_ns - since_ns < 3 * _SHORTEST_PERIOD_S * 1e9:
+        recording.value((since_ns + now_ns) // 2, statistics.fmean(readings))
+    elif readings:
+        # Of a backlog, only the newest line can be given a time. The rest is left a hole.
+        recording.value(now_ns, readings[-1])

@@ -1,0 +1,79 @@
+"""Temperatures, and the cooling devices that slow a processor down."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from accelbench.errors import one_line
+from accelbench.host import files
+from accelbench.report import Channel
+from accelbench.sensors.base import STATE_PERIOD_S, Polled, Sensor, SensorError, read_number
+
+_PLACEHOLDER_ZONES = {"PMIC-Die"}  # Always 100 C on a Jetson.
+_PLAUSIBLE_C = (-50, 150)
+# Many PCs have no thermal zone for the processor, only one of these drivers.
+_CPU_DRIVERS = {"coretemp", "k10temp", "zenpower"}
+_SLOWS_A_PROCESSOR = re.compile(r"cpufreq|devfreq|processor|powerclamp|balanced", re.IGNORECASE)
+
+
+def discover(root: Path) -> list[Sensor]:
+    sensors = [*_zones(root), *_cpu_drivers(root)]
+    if not sensors:
+        raise SensorError(f"no thermal zones in {root / 'sys/class/thermal'}")
+    return [*sensors, *_cooling(root)]
+
+
+def _zones(root: Path) -> Iterator[Sensor]:
+    for zone in sorted(root.glob("sys/class/thermal/thermal_zone*")):
+        kind = one_line(files.read_optional(zone / "type")) or zone.name
+        if kind not in _PLACEHOLDER_ZONES:
+            yield _thermometer(kind, zone / "temp", _throttling_point(zone))
+
+
+def _cpu_drivers(root: Path) -> Iterator[Sensor]:
+    for chip in sorted(root.glob("sys/class/hwmon/hwmon*")):
+        if (name := files.read_optional(chip / "name")) in _CPU_DRIVERS:
+            limit = files.read_int(chip / "temp1_crit")
+            yield _thermometer(name, chip / "temp1_input", limit / 1000 if limit else None)
+
+
+def _cooling(root: Path) -> Iterator[Sensor]:
+    states: dict[str, list[Path]] = defaultdict(list)
+    for device in sorted(root.glob("sys/class/thermal/cooling_device*")):
+        kind = one_line(files.read_optional(device / "type"))
+        if _SLOWS_A_PROCESSOR.search(kind):
+            states[kind].append(device / "cur_state")
+    for kind, paths in states.items():
+        channel = Channel(name=f"cooling:{kind}", unit="state")
+        yield Polled(channel, partial(_highest_state, paths), STATE_PERIOD_S)
+
+
+def _highest_state(paths: list[Path]) -> float:
+    return float(max(0, *map(read_number, paths)))
+
+
+def _thermometer(name: str, file: Path, limit: float | None) -> Sensor:
+    def read() -> float:
+        celsius = read_number(file) / 1000
+        if not _PLAUSIBLE_C[0] < celsius < _PLAUSIBLE_C[1]:
+            raise SensorError(f"{file} reads {celsius:g} C, a placeholder")
+        return celsius
+
+    return Polled(Channel(name=f"temperature:{name}", unit="C", limit=limit), read, STATE_PERIOD_S)
+
+
+def _throttling_point(zone: Path) -> float | None:
+    """The lowest passive trip point. Active ones only start a fan."""
+    for wanted in ("passive", "hot", "critical"):
+        points = [
+            files.read_int(kind.with_name(kind.name.replace("_type", "_temp"))) or 0
+            for kind in zone.glob("trip_point_*_type")
+            if files.read_optional(kind) == wanted
+        ]
+        if set_points := [point / 1000 for point in points if point > 0]:
+            return min(set_points)
+    return None

@@ -1,0 +1,71 @@
+"""Measures one model at one batch size, and exits. Its memory is the result."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+
+import zmq
+
+from accelbench.backends import Runtime, Session, open_runtime
+from accelbench.errors import one_line
+from accelbench.host import own_memory
+from accelbench.measure import loop, scratch, windows
+from accelbench.messages import Failed, Measure, Measured, Message, Step, Timings
+from accelbench.report import Reason
+from accelbench.transport import Link
+
+from .child import serve
+
+
+def work(supervisor: Link, task: Message) -> None:
+    assert isinstance(task, Measure)
+    own_memory.volunteer_for_oom_killer()
+    runtime = open_runtime(task.backend.name)
+    try:
+        supervisor.send(measure(supervisor, task, runtime))
+    except Exception as error:
+        detail = one_line(str(error)) or type(error).__name__
+        supervisor.send(Failed(reason=Reason(kind=runtime.failure_kind(error), detail=detail)))
+
+
+def measure(supervisor: Link, task: Measure, runtime: Runtime) -> Measured:
+    aggregator = Link.connect(zmq.PUSH, task.aggregator)
+    files = scratch.Scratch(task.prepared.scratch, task.prepared.model, task.batch)
+    supervisor.send(Step(name="loading"))
+    session = runtime.load(Path(task.prepared.path), task.backend)
+    started = time.monotonic()
+    call = session.bind(files.feed(0))
+    first_call_s = time.monotonic() - started
+
+    expected_s = max(loop.WARMUP_LIMIT_S, task.warmup * first_call_s) + first_call_s
+    supervisor.send(Step(name="warming up", expected_s=expected_s))
+    warmth = loop.warm_up(call, task.warmup)
+    call_s = warmth.typical_ns / 1e9
+
+    plan = windows.Plan(
+        task.batch, task.min_seconds, task.min_calls, task.guard_s, task.min_window_s
+    )
+    supervisor.send(Step(name="measuring", expected_s=plan.expected_s(call_s)))
+    spans, timing = windows.measure(call, plan, warmth, own_memory.peak_bytes())
+    aggregator.send(Timings(ticket=task.ticket, windows=spans, timing=timing))
+
+    supervisor.send(Step(name="checking", expected_s=len(files.orders) * first_call_s))
+    lost = save_outputs(session, files)
+    return Measured(settings=session.settings(), call_s=call_s, outputs_lost=lost)
+
+
+def save_outputs(session: Session, files: scratch.Scratch) -> str | None:
+    """For another process to judge. The first are those of the last call of the window."""
+    for call in range(len(files.orders)):
+        if call > 0:
+            session.bind(files.feed(call))
+        try:
+            scratch.save(files.output_path(call), session.outputs())
+        except OSError as error:
+            return f"the outputs could not be saved in {files.folder}: {error}"
+    return None
+
+
+if __name__ == "__main__":
+    serve(work)

@@ -1,0 +1,50 @@
+"""The heavy work outside the windows. Each process does one task, and exits."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from accelbench.backends import open_runtime
+from accelbench.errors import InputError, one_line
+from accelbench.host import own_memory
+from accelbench.measure import preparation, scratch, verdict
+from accelbench.messages import (
+    CheckOutputs,
+    Failed,
+    ListOperators,
+    Message,
+    OperatorsRun,
+    PrepareModel,
+    Refused,
+)
+from accelbench.report import Reason
+from accelbench.transport import Link
+
+from .child import serve
+
+
+def work(supervisor: Link, task: Message) -> None:
+    own_memory.volunteer_for_oom_killer()
+    try:
+        supervisor.send(perform(task))
+    except InputError as error:
+        supervisor.send(Refused(message=str(error)))
+    except MemoryError as error:
+        supervisor.send(Failed(reason=Reason(kind="oom", detail=one_line(repr(error)))))
+
+
+def perform(task: Message) -> Message:
+    if isinstance(task, PrepareModel):
+        return preparation.prepare(task.request, Path(task.scratch))
+    if isinstance(task, CheckOutputs):
+        return verdict.check_outputs(task.prepared, task.batch, task.threads)
+    assert isinstance(task, ListOperators)
+    files = scratch.Scratch(task.prepared.scratch, task.prepared.model, task.batch)
+    operators = open_runtime(task.backend.name).operators_run(
+        Path(task.prepared.path), task.backend, files.feed(0), files.folder
+    )
+    return OperatorsRun(operators=operators)
+
+
+if __name__ == "__main__":
+    serve(work)

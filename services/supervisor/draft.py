@@ -1,0 +1,151 @@
+"""A model's result while it is being measured, and what is still to do for it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from accelbench.errors import InputError
+from accelbench.host import cpus
+from accelbench.job import Baseline, ModelRequest
+from accelbench.measure import rules, score
+from accelbench.measure.conclude import catalogue_reference
+from accelbench.messages import IdleClosed, Prepared
+from accelbench.report import (
+    Backend,
+    Channel,
+    Disclosure,
+    Measurement,
+    Method,
+    Model,
+    Reason,
+    Reference,
+    Result,
+)
+from accelbench.zoo import catalogue
+
+_NOT_REACHED = Reason(kind="cancelled", detail="the run ended first")
+
+
+class Draft:
+    def __init__(
+        self, request: ModelRequest, outcome: Prepared | Reason, baselines: Sequence[Baseline]
+    ) -> None:
+        """`outcome` is a reason if the model could not be prepared."""
+        self.request = request
+        self.backend = replace(
+            request.backend,
+            threads=request.backend.threads or cpus.default_threads(cpus.allowed_cpus()),
+        )
+        self.threads = self.backend.threads or 1
+        self._entry = None if request.path else catalogue.find(request.name)
+        self.prepared = outcome if isinstance(outcome, Prepared) else None
+        self.model = self.prepared.model if self.prepared else self._unprepared_model()
+        self._reference = self._choose_reference(baselines)
+        self._sweep: list[Measurement] = []
+        self._repeats: list[Measurement] = []
+        self.channels: list[Channel] = []
+        self.idle = IdleClosed(idle=None, why_not=_NOT_REACHED.detail)
+        self.operators_asked = False
+        self.disclosure = Disclosure(
+            operators_in_model=self.prepared.operators if self.prepared else None,
+            null_reasons={"operators_run": "the model did not run"}
+            | ({} if self.prepared else {"operators_in_model": "the model was not prepared"}),
+        )
+        if isinstance(outcome, Reason):
+            self._sweep = [skipped(batch, outcome) for batch in self._candidates()]
+
+    def pending(self) -> list[int]:
+        """The batch of each measurement to come. The repeats' is a guess until the sweep ends."""
+        sweep = self._candidates()[len(self._sweep) :]
+        point = score.operating_point(self._sweep)
+        if point is None and not sweep:
+            return []
+        repeats = self.request.repeats - len(self._repeats)
+        return sweep + [point.batch if point else sweep[0]] * repeats
+
+    def next_subject(self) -> str:
+        if self._sweeping():
+            return f"{self.model.name} batch {self.pending()[0]}"
+        return f"{self.model.name} repeat {len(self._repeats) + 1} of {self.request.repeats}"
+
+    def add(self, measurement: Measurement) -> None:
+        (self._sweep if self._sweeping() else self._repeats).append(measurement)
+
+    def as_if_ended_now(self) -> Result:
+        request, candidates = self.request, self._candidates()
+        unreached = [skipped(batch, _NOT_REACHED) for batch in self.pending()]
+        unswept = len(candidates) - len(self._sweep)
+        reasons = {} if self.idle.idle else {"idle": self.idle.why_not}
+        if self._reference is None:
+            reasons["reference"] = "not an official model, and no --reference was given"
+        return Result(
+            model=self.model,
+            backend=Backend(
+                name=self.backend.name,
+                version=self.prepared.backend_version if self.prepared else None,
+                device=self.backend.device,
+                precision=self.prepared.precision if self.prepared else None,
+                threads=self.threads,
+                null_reasons={}
+                if self.prepared
+                else dict.fromkeys(("version", "precision"), "the model was not prepared"),
+            ),
+            method=Method(
+                batches=candidates,
+                warmup=request.warmup,
+                min_seconds=request.min_seconds,
+                min_calls=request.min_calls,
+                repeats=request.repeats,
+            ),
+            disclosure=self.disclosure,
+            batches=self._sweep + unreached[:unswept],
+            repeats=[] if unswept else self._repeats + unreached,
+            null_reasons=reasons,
+            reference=self._reference,
+            idle=self.idle.idle,
+            channels=self.channels,
+        )
+
+    def _sweeping(self) -> bool:
+        return len(self._sweep) < len(self._candidates())
+
+    def _candidates(self) -> list[int]:
+        if self.request.batches:
+            return self.request.batches
+        if self._entry:
+            return list(rules.tier_named(self._entry.tier).batches)
+        if self.model.fixed_batch:
+            return [self.model.fixed_batch]
+        # A user's model takes its tier from batch 1; until then, the tier with the fewest batches.
+        first = self._sweep[0].latency_ms if self._sweep else None
+        return list((rules.tier_for(first.p50) if first else rules.TIERS[-1]).batches)
+
+    def _unprepared_model(self) -> Model:
+        if self._entry:
+            entry = self._entry
+            return Model(
+                name=entry.name, sha256=entry.sha256, weights="seeded", inputs=entry.inputs
+            )
+        reasons = {"sha256": "the model was not prepared"}
+        return Model(name=self.request.name, sha256=None, weights="own", null_reasons=reasons)
+
+    def _choose_reference(self, baselines: Sequence[Baseline]) -> Reference | None:
+        same = [one for one in baselines if one.model_sha256 == self.model.sha256] or [
+            one for one in baselines if one.model_name == self.model.name
+        ]
+        if same:
+            return same[0].reference
+        if self._entry:
+            return catalogue_reference(self._entry)
+        if len(baselines) > 1:
+            raise InputError(
+                f"The --reference report has several models, and none is {self.model.name}. "
+                "Give a report of this model, or of one model only."
+            )
+        return baselines[0].reference if baselines else None
+
+
+def skipped(batch: int, reason: Reason) -> Measurement:
+    return Measurement(batch=batch, status="skipped", reason=reason)

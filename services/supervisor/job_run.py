@@ -1,0 +1,192 @@
+"""One job from start to end: prepare every model, then idle power, sweep and repeats for each."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import anyio
+from msgspec.structs import replace
+
+from accelbench import messages as m
+from accelbench.job import Job, ModelRequest, Site
+from accelbench.report import Measurement, Reason, Window
+
+from . import workers
+from .children import ChildFailedError
+from .draft import Draft, skipped
+from .forecast import Forecast
+from .onlookers import AggregatorLostError, Onlookers
+
+Publish = Callable[[m.Message], Awaitable[None]]
+
+_METER_PATIENCE_S = 12.0
+_IDLE_SETTLE_S, _IDLE_WINDOW_S = 0.5, 1.0
+_REFERENCE_SLOWDOWN = 50  # Unoptimised, and over several inputs.
+
+
+class JobRun:
+    def __init__(self, job: Job, site: Site, run_dir: Path, publish: Publish) -> None:
+        self._job, self._run_dir, self._publish = job, run_dir, publish
+        self._onlookers = Onlookers(run_dir, site.power)
+        self._drafts: list[Draft] = []
+        self._forecast = Forecast()
+        self._tickets = itertools.count(1)
+        self._subject = ""
+        self._subject_began = time.monotonic()
+
+    async def run(self) -> None:
+        try:
+            await self._onlookers.spawn()
+            # All first, so that a bad third model is refused before an hour goes on the others.
+            for index, request in enumerate(self._job.models):
+                outcome = await self._prepare(request, self._run_dir / f"model-{index}")
+                self._drafts.append(Draft(request, outcome, self._job.baselines))
+            for draft in self._drafts:
+                await self._publish_result(draft)
+            for draft in self._drafts:
+                if draft.prepared:
+                    await self._measure_model(draft, draft.prepared)
+        finally:
+            await self._onlookers.end()
+
+    async def _prepare(self, request: ModelRequest, scratch: Path) -> m.Prepared | Reason:
+        await self._publish(m.Progress(subject=request.name, step="preparing", remaining_s=None))
+        task = m.PrepareModel(request=request, scratch=str(scratch))
+        limits = request.limits
+        try:
+            prepared = await workers.ask_prepare(
+                self._run_dir, limits, "preparing", task, m.Prepared, limits.prepare_timeout_seconds
+            )
+        except ChildFailedError as error:
+            return error.reason
+        if prepared.rebuilt:
+            await self._publish(m.Notice(message=f"Rebuilt {request.name}: its cache was damaged."))
+        return prepared
+
+    async def _measure_model(self, draft: Draft, prepared: m.Prepared) -> None:
+        self._begin(draft.model.name)
+        draft.channels = await self._onlookers.begin_model(draft.backend.device)
+        draft.idle = await self._measure_idle()
+        while pending := draft.pending():
+            self._begin(draft.next_subject())
+            measurement = await self._measure_batch(draft, prepared, pending[0])
+            first_to_run = measurement.evidence and not draft.operators_asked
+            draft.add(measurement)
+            await self._publish_result(draft)
+            if first_to_run:
+                await self._list_operators(draft, prepared, measurement.batch)
+                await self._publish_result(draft)
+
+    async def _measure_idle(self) -> m.IdleClosed:
+        if self._onlookers.has_power_source:
+            await self._step("measuring idle power")
+        pace = await self._pace(_METER_PATIENCE_S)
+        if pace.problem:
+            return m.IdleClosed(idle=None, why_not=pace.problem)
+        await anyio.sleep(max(pace.guard_s, _IDLE_SETTLE_S))
+        start_ns = time.monotonic_ns()
+        await anyio.sleep(max(pace.min_window_s, _IDLE_WINDOW_S) + 0.01)
+        window = Window(start_ns=start_ns, end_ns=time.monotonic_ns(), iterations=0)
+        close = m.CloseIdle(window=window, pace=pace)
+        return await self._onlookers.ask(close, m.IdleClosed, _closing_s(pace))
+
+    async def _measure_batch(self, draft: Draft, prepared: m.Prepared, batch: int) -> Measurement:
+        fixed = prepared.model.fixed_batch
+        if fixed not in (None, batch):
+            return skipped(batch, Reason(kind="shape", detail=f"its batch is fixed at {fixed}"))
+        try:
+            try:
+                return await self._attempt(draft, prepared, batch)
+            except AggregatorLostError:
+                await self._publish(m.Notice(message="The aggregator died; measuring again."))
+                return await self._attempt(draft, prepared, batch)
+        except ChildFailedError as error:
+            return skipped(batch, error.reason)
+
+    async def _attempt(self, draft: Draft, prepared: m.Prepared, batch: int) -> Measurement:
+        request, onlookers = draft.request, self._onlookers
+        replaced = await onlookers.revive()
+        pace = await self._pace(_METER_PATIENCE_S if replaced else 0)
+        began = time.monotonic()
+        task = m.Measure(
+            ticket=next(self._tickets),
+            prepared=prepared,
+            backend=draft.backend,
+            batch=batch,
+            warmup=request.warmup,
+            min_seconds=request.min_seconds,
+            min_calls=request.min_calls,
+            guard_s=pace.guard_s,
+            min_window_s=pace.min_window_s,
+            aggregator=onlookers.data_endpoint,
+        )
+        measured = await workers.infer(self._run_dir, request.limits, task, onlookers, self._step)
+        draft.disclosure = replace(draft.disclosure, settings=measured.settings)
+        close = m.CloseBatch(
+            ticket=task.ticket,
+            batch=batch,
+            pace=pace,
+            checked=await self._check(draft, prepared, batch, measured),
+            idle=draft.idle,
+            monitor_problem=onlookers.monitor_problem(),
+        )
+        closed = await onlookers.ask_once(close, m.BatchClosed, _closing_s(pace))
+        self._forecast.learn(request, batch, measured.call_s, time.monotonic() - began)
+        return closed.measurement
+
+    async def _check(
+        self, draft: Draft, prepared: m.Prepared, batch: int, measured: m.Measured
+    ) -> m.Checked:
+        if measured.outputs_lost:
+            return m.Checked(deviation=None, why_not=measured.outputs_lost)
+        limits = draft.request.limits
+        task = m.CheckOutputs(prepared=prepared, batch=batch, threads=draft.threads)
+        timeout_s = limits.timeout_seconds + _REFERENCE_SLOWDOWN * measured.call_s
+        try:
+            return await workers.ask_prepare(
+                self._run_dir, limits, "checking the outputs", task, m.Checked, timeout_s
+            )
+        except ChildFailedError as error:
+            return m.Checked(deviation=None, why_not=str(error))
+
+    async def _list_operators(self, draft: Draft, prepared: m.Prepared, batch: int) -> None:
+        draft.operators_asked = True
+        limits = draft.request.limits
+        task = m.ListOperators(prepared=prepared, backend=draft.backend, batch=batch)
+        try:
+            listed = await workers.ask_prepare(
+                self._run_dir, limits, "profiling", task, m.OperatorsRun, limits.timeout_seconds
+            )
+        except ChildFailedError as error:
+            draft.disclosure = replace(draft.disclosure, null_reasons={"operators_run": str(error)})
+        else:
+            draft.disclosure = replace(
+                draft.disclosure, operators_run=listed.operators, null_reasons={}
+            )
+
+    async def _pace(self, patience_s: float) -> m.Pace:
+        pace = await self._onlookers.ask(m.AskPace(patience_s=patience_s), m.Pace, patience_s)
+        self._forecast.pace = pace
+        return pace
+
+    async def _publish_result(self, draft: Draft) -> None:
+        concluded = await self._onlookers.ask(
+            m.Conclude(draft=draft.as_if_ended_now()), m.Concluded
+        )
+        await self._publish(m.ResultSoFar(index=self._drafts.index(draft), result=concluded.result))
+
+    def _begin(self, subject: str) -> None:
+        self._subject, self._subject_began = subject, time.monotonic()
+
+    async def _step(self, step: str) -> None:
+        planned_s = sum(self._forecast.seconds(d.request, d.pending()) for d in self._drafts)
+        remaining_s = max(1.0, planned_s - (time.monotonic() - self._subject_began))
+        await self._publish(m.Progress(subject=self._subject, step=step, remaining_s=remaining_s))
+
+
+def _closing_s(pace: m.Pace) -> float:
+    """The longest that the aggregator may wait for the readings after a window."""
+    return pace.guard_s + pace.min_window_s

@@ -1,0 +1,28 @@
+"""Notices a child that is about to drive the machine into swap or wake the OOM killer."""
+
+from __future__ import annotations
+
+import anyio
+
+from accelbench.host.headroom import MB, Headroom
+
+# About the fastest that a process can touch new pages; it sets how soon to look again.
+_BYTES_PER_S = 4096 * MB
+_SHORTEST_WAIT_S, _LONGEST_WAIT_S = 0.02, 0.5
+
+
+class MemoryGuard:
+    def __init__(self, reserve_mb: float | None) -> None:
+        self._headroom = Headroom()
+        self._reserve = self._headroom.default_reserve() if reserve_mb is None else reserve_mb * MB
+        self.tripped: str | None = None
+
+    async def watch(self) -> None:
+        """Returns only when the free memory has fallen to the reserve."""
+        while (available := self._headroom.available()) > self._reserve:
+            soonest_s = (available - self._reserve) / _BYTES_PER_S
+            await anyio.sleep(min(max(soonest_s, _SHORTEST_WAIT_S), _LONGEST_WAIT_S))
+        self.tripped = (
+            f"was stopped with {available / MB:.0f} MB of memory left, before the machine ran out "
+            f"(memory_reserve_mb keeps {self._reserve / MB:.0f} MB free)"
+        )

@@ -1,0 +1,129 @@
+"""The monitor and the aggregator, which last for a job and are replaced if they die."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TypeVar
+
+from accelbench.job import PowerSettings
+from accelbench.measure import power_source
+from accelbench.messages import (
+    BeginModel,
+    Message,
+    Ready,
+    Sensors,
+    StartAggregator,
+    StartMonitor,
+    Watch,
+)
+from accelbench.report import Channel
+from accelbench.transport import ipc_endpoint
+
+from .children import Child, ChildFailedError
+
+M = TypeVar("M", bound=Message)
+
+_ANSWER_S = 30.0
+
+
+class AggregatorLostError(ChildFailedError):
+    pass
+
+
+class Onlookers:
+    def __init__(self, run_dir: Path, power: PowerSettings) -> None:
+        self.data_endpoint = ipc_endpoint(run_dir, "data")
+        self._run_dir, self._power = run_dir, power
+        self._children: dict[str, Child] = {}
+        self._unbriefed: set[str] = set()
+        self._sensors = Sensors(channels=[], absent=[])
+        self._monitor_failure: str | None = None
+        self._model: BeginModel | None = None
+
+    async def spawn(self) -> None:
+        """Without waiting for them, so that they start up while a model is prepared."""
+        for role in ("aggregator", "monitor"):
+            await self._spawn_if_dead(role)
+
+    async def begin_model(self, device: str) -> list[Channel]:
+        await self._brief_monitor()
+        sensors = self._sensors
+        chosen = self._monitor_failure or power_source.choose(
+            sensors.channels, sensors.absent, self._power, device
+        )
+        self._model = BeginModel(
+            channels=sensors.channels,
+            power=None if isinstance(chosen, str) else chosen,
+            no_power_reason=chosen if isinstance(chosen, str) else "",
+        )
+        await self.ask(self._model, Ready)
+        return sensors.channels
+
+    @property
+    def has_power_source(self) -> bool:
+        return bool(self._model and self._model.power)
+
+    async def revive(self) -> bool:
+        """Replace whichever has died. Not during a window, which a starting process disturbs."""
+        any_died = not all(child.alive for child in self._children.values())
+        await self._brief_monitor()
+        return any_died
+
+    def monitor_problem(self) -> str | None:
+        monitor = self._children["monitor"]
+        return None if monitor.alive else str(monitor.death())
+
+    async def watch(self, pid: int | None) -> None:
+        if self._monitor_failure is None:
+            await self._children["monitor"].send(Watch(pid=pid), _ANSWER_S)
+
+    async def ask(self, request: Message, answer: type[M], extra_s: float = 0) -> M:
+        """Ask the aggregator; if it has died, or dies meanwhile, ask a new one."""
+        try:
+            return await (await self._aggregator()).ask(request, answer, _ANSWER_S + extra_s)
+        except ChildFailedError:
+            await self._children["aggregator"].end()
+        return await (await self._aggregator()).ask(request, answer, _ANSWER_S + extra_s)
+
+    async def ask_once(self, request: Message, answer: type[M], extra_s: float) -> M:
+        """For a request that only the aggregator that saw the window can answer."""
+        aggregator = self._children["aggregator"]
+        try:
+            return await aggregator.ask(request, answer, _ANSWER_S + extra_s)
+        except ChildFailedError as error:
+            await aggregator.end()
+            raise AggregatorLostError("crash", str(error)) from None
+
+    async def end(self) -> None:
+        for child in self._children.values():
+            await child.end()
+
+    async def _brief_monitor(self) -> None:
+        monitor = await self._spawn_if_dead("monitor")
+        if "monitor" in self._unbriefed:
+            self._unbriefed.remove("monitor")
+            start = StartMonitor(power=self._power, aggregator=self.data_endpoint)
+            try:
+                self._sensors = await monitor.ask(start, Sensors, _ANSWER_S)
+                self._monitor_failure, monitor.step = None, "sampling"
+            except ChildFailedError as error:
+                self._monitor_failure = str(error)
+
+    async def _aggregator(self) -> Child:
+        aggregator = await self._spawn_if_dead("aggregator")
+        if "aggregator" in self._unbriefed:
+            self._unbriefed.remove("aggregator")
+            await aggregator.ask(StartAggregator(endpoint=self.data_endpoint), Ready, _ANSWER_S)
+            aggregator.step = "collecting"
+            if self._model:
+                await aggregator.ask(self._model, Ready, _ANSWER_S)
+        return aggregator
+
+    async def _spawn_if_dead(self, role: str) -> Child:
+        child = self._children.get(role)
+        if child is None or not child.alive:
+            if child:
+                await child.end()
+            self._children[role] = await Child.start(role, self._run_dir)
+            self._unbriefed.add(role)
+        return self._children[role]
