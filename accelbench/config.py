@@ -112,12 +112,13 @@ class BadKey(Exception):  # noqa: N818
         self.key, self.problem = key, problem
 
 
-def validate(table: Any, section: type[S]) -> S:
+def validate(table: Any, section: type[S], place: str = "") -> S:
     try:
-        return msgspec.convert(_tidy(table, section, ""), section, strict=False)
+        return msgspec.convert(_tidy(table, section, place), section, strict=False)
     except msgspec.ValidationError as error:
-        problem, _, place = str(error).partition(" - at `$")
-        raise BadKey(place.strip(".`"), f"{_plain(problem)}. Correct the value.") from None
+        problem, _, inner = str(error).partition(" - at `$")
+        key = f"{place}{inner.lstrip('.')}".rstrip(".`")
+        raise BadKey(key, f"{_plain(problem)}. Correct the value.") from None
 
 
 def _tidy(table: Any, section: type[Section], place: str) -> Any:
@@ -133,10 +134,10 @@ def _tidy(table: Any, section: type[Section], place: str) -> Any:
         if key in tidy:
             raise BadKey(where, "is given twice. Remove one.")
         if key in _SUBSECTIONS:
-            value = _tidy(value, _SUBSECTIONS[key], f"{where}.")
+            value = validate(value, _SUBSECTIONS[key], f"{where}.")
         elif key in _NAMED_SUBSECTIONS and isinstance(value, dict):
             value = {
-                name: _tidy(entry, _NAMED_SUBSECTIONS[key], f"{where}.{one_line(name, 60)}.")
+                name: validate(entry, _NAMED_SUBSECTIONS[key], f"{where}.{one_line(name, 60)}.")
                 for name, entry in value.items()
             }
         elif isinstance(value, str):

@@ -102,6 +102,7 @@ class PrepareModel(Message, frozen=True, kw_only=True):
 class Prepared(Message, frozen=True, kw_only=True):
     model: Model
     path: str
+    modified_ns: int
     scratch: str
     precision: str
     operators: dict[str, int]

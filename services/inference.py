@@ -8,11 +8,9 @@ from pathlib import Path
 import zmq
 
 from accelbench.backends import Runtime, Session, open_runtime
-from accelbench.errors import one_line
 from accelbench.host import own_memory
 from accelbench.measure import loop, scratch, windows
 from accelbench.messages import Failed, Measure, Measured, Message, Step, Timings
-from accelbench.report import Reason
 from accelbench.transport import Link
 
 from .child import serve
@@ -25,8 +23,7 @@ def work(supervisor: Link, task: Message) -> None:
     try:
         supervisor.send(measure(supervisor, task, runtime))
     except Exception as error:
-        detail = one_line(str(error)) or type(error).__name__
-        supervisor.send(Failed(reason=Reason(kind=runtime.failure_kind(error), detail=detail)))
+        supervisor.send(Failed(reason=runtime.failure(error)))
 
 
 def measure(supervisor: Link, task: Measure, runtime: Runtime) -> Measured:
@@ -34,6 +31,8 @@ def measure(supervisor: Link, task: Measure, runtime: Runtime) -> Measured:
     files = scratch.Scratch(task.prepared.scratch, task.prepared.model, task.batch)
     supervisor.send(Step(name="loading"))
     session = runtime.load(Path(task.prepared.path), task.backend)
+    if Path(task.prepared.path).stat().st_mtime_ns != task.prepared.modified_ns:
+        raise RuntimeError("the model's file has changed since it was hashed")
     started = time.monotonic()
     call = session.bind(files.feed(0))
     first_call_s = time.monotonic() - started

@@ -39,11 +39,14 @@ class Discrepancy(NamedTuple):
 def verify(report: Report) -> list[Discrepancy]:
     if not report.results:
         return [Discrepancy("results", "is empty")]
-    return [
-        Discrepancy(f"results[{index}].{key}", problem)
-        for index, result in enumerate(report.results)
-        for key, problem in _verify_result(result)
-    ]
+    found = []
+    for index, result in enumerate(report.results):
+        try:
+            for key, problem in _verify_result(result):
+                found.append(Discrepancy(f"results[{index}].{key}", problem))
+        except ArithmeticError:
+            found.append(Discrepancy(f"results[{index}]", "has values too extreme to compute with"))
+    return found
 
 
 def _verify_result(result: Result) -> Iterator[Discrepancy]:
@@ -69,11 +72,7 @@ def _verify_result(result: Result) -> Iterator[Discrepancy]:
         yield Discrepancy("model.sha256", "is not that of the official model of this name")
         return
     model = replace(result.model, inputs=entry.inputs) if entry else result.model
-    try:
-        expected = conclude(replace(result, model=model, reference=reference, **rebuilt))
-    except ArithmeticError:
-        yield Discrepancy("score", "cannot be computed from this reference and evidence")
-        return
+    expected = conclude(replace(result, model=model, reference=reference, **rebuilt))
     yield from _differences(msgspec.to_builtins(result), msgspec.to_builtins(expected), "")
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
 
 from accelbench.errors import InputError, suggest
 from accelbench.job import BackendChoice
-from accelbench.report import SkipKind
+from accelbench.report import Reason
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -41,7 +41,8 @@ class Runtime(Protocol):
     ) -> dict[str, int]:
         """The operators that really execute, after the runtime's own rewriting."""
 
-    def failure_kind(self, error: Exception) -> SkipKind: ...
+    def failure(self, error: Exception) -> Reason:
+        """What kind of failure an exception from this runtime is, in its own words."""
 
 
 class Kind(NamedTuple):

@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from accelbench.errors import one_line
 from accelbench.job import BackendChoice
 from accelbench.measure.feeds import Tensors
-from accelbench.report import SkipKind
+from accelbench.report import Reason, SkipKind
 
 # Read at import; without it the runtime uploads usage data, on Linux too.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -31,6 +32,12 @@ _LEVELS = {
     "off": onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL,
 }
 _ONLY_FATAL_LOGS = 4  # Errors arrive as exceptions, and a warning per call would be timed.
+# The C++ file and signature that raised an error are longer than the error, and mislead the search.
+_BOILERPLATE = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : |Error in execution: |Non-zero status code returned |Name:'' "
+    r"|Status Message: "
+    r"|\S+\.(?:cc|cpp|h):\d+ (?:[^(]{0,200}\([^)]*\)(?: const)?(?: \[with .*?\])? )?"
+)
 _FAILURES: tuple[tuple[SkipKind, str], ...] = (
     ("oom", r"bad_alloc|failed to allocate|out of memory|cannot allocate"),
     ("unsupported", r"not_implemented|not a registered|no op registered|unsupported"),
@@ -60,14 +67,8 @@ class OrtSession:
 
     def outputs(self) -> Tensors:
         if self._bindable:
-            values = self._binding.copy_outputs_to_cpu()
-        else:
-            values = self._session.run(self._names, self._feed)
-        return {
-            part: tensor
-            for name, value in zip(self._names, values, strict=True)
-            for part, tensor in _as_tensors(name, value)
-        }
+            return _named(self._names, self._binding.copy_outputs_to_cpu())
+        return _named(self._names, self._session.run(self._names, self._feed))
 
     def settings(self) -> dict[str, str]:
         return {"provider": _PROVIDER, "call": self._call_path, **self._choice.options}
@@ -103,11 +104,13 @@ def load(model: Path, choice: BackendChoice) -> OrtSession:
     return OrtSession(_open(model, _options(choice)), choice)
 
 
-def load_reference(model: Path, threads: int) -> OrtSession:
+def load_reference(model: Path, threads: int) -> Callable[[Tensors], Tensors]:
+    """Unoptimised, and by the plain call, so that it shares no shortcut with what it checks."""
     options = {"optimization": "off", "spinning": "0"}
-    return load(
-        model, BackendChoice(name="onnxruntime", device="cpu", options=options, threads=threads)
-    )
+    choice = BackendChoice(name="onnxruntime", device="cpu", options=options, threads=threads)
+    session = _open(model, _options(choice))
+    names = [output.name for output in session.get_outputs()]
+    return lambda feed: _named(names, session.run(names, feed))
 
 
 def operators_run(
@@ -129,13 +132,12 @@ def operators_run(
     return dict(sorted(Counter(nodes.values()).items()))
 
 
-def failure_kind(error: Exception) -> SkipKind:
+def failure(error: Exception) -> Reason:
+    detail = one_line(_BOILERPLATE.sub("", str(error))) or type(error).__name__
     if isinstance(error, MemoryError):
-        return "oom"
-    for kind, pattern in _FAILURES:
-        if re.search(pattern, str(error), re.IGNORECASE):
-            return kind
-    return "crash"
+        return Reason(kind="oom", detail=detail)
+    kinds = (kind for kind, pattern in _FAILURES if re.search(pattern, detail, re.IGNORECASE))
+    return Reason(kind=next(kinds, "crash"), detail=detail)
 
 
 def _options(choice: BackendChoice) -> Any:
@@ -154,6 +156,11 @@ def _open(model: Path, options: Any) -> Any:
     )
     session.disable_fallback()
     return session
+
+
+def _named(names: list[str], values: list[Any]) -> Tensors:
+    pairs = zip(names, values, strict=True)
+    return {part: tensor for name, value in pairs for part, tensor in _as_tensors(name, value)}
 
 
 def _as_tensors(name: str, value: Any) -> Iterator[tuple[str, NDArray[Any]]]:

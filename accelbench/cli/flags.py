@@ -18,8 +18,9 @@ from accelbench.job import Job, Site
 _FLAG_FOR_KEY = {"inputs": "shape", "scope": "power-scope", "command": "power-command"}
 # Reports are shared, and a smart plug's address often carries its password.
 _SECRET = re.compile(
-    r"(://|(?:^|\s)(?:-u|--user)[ =]?|\bbearer |(?:pass\w*|pwd|token|secret|key|auth\w*)[=:] ?)"
-    r"((?<=://)[^\s/@]+(?=@)|(?<!://)(?!bearer )[^\s&|;]+)",
+    r"(?<=://)[^\s/@]+(?=@)"
+    r"|(?P<before>(?:\s-u|--user)[ =]?(?=\S+:)|\b(?:bearer|basic) "
+    r"|(?:pass\w*|pwd|token|secret|key)[=:] ?|--pass\w* )[^\s&|;]+",
     re.IGNORECASE,
 )
 
@@ -88,8 +89,12 @@ class RunFlags(SiteFlags):
             baselines=[]
             if self.reference is None
             else request.baselines(user_path(self.reference)),
-            command=["bench", *(_SECRET.sub(r"\1***", word) for word in sys.argv[1:])],
+            command=["bench", *map(without_secrets, sys.argv[1:])],
         )
+
+
+def without_secrets(argument: str) -> str:
+    return _SECRET.sub(lambda match: f"{match['before'] or ''}***", argument)
 
 
 def user_path(text: str) -> Path:

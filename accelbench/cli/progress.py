@@ -19,11 +19,12 @@ from accelbench.messages import Message, Notice, Progress
 
 Show = Callable[[Message | None], None]
 
+_QUIET_PREPARING_S = 5.0
 _REDRAW_S = 1.0  # Drawing takes CPU time from the model that is being measured.
 
 _log = structlog.wrap_logger(
     structlog.PrintLogger(sys.stderr),
-    processors=[structlog.dev.ConsoleRenderer(colors=False, sort_keys=False)],
+    processors=[structlog.dev.ConsoleRenderer(colors=False, pad_event_to=44)],
 )
 
 
@@ -36,7 +37,7 @@ def say(message: str) -> None:
 def display() -> Iterator[Show]:
     console = Console(stderr=True)
     if not console.is_interactive:
-        yield _plain_lines
+        yield _Lines().show
         return
     live = Live(console=console, auto_refresh=False, transient=True, redirect_stderr=False)
     live.start()
@@ -47,13 +48,24 @@ def display() -> Iterator[Show]:
             live.stop()
 
 
-def _plain_lines(message: Message | None) -> None:
-    if isinstance(message, Notice):
-        say(message.message)
-    elif isinstance(message, Progress):
-        left = {} if message.remaining_s is None else {"left": _minutes(message.remaining_s)}
-        with suppress(OSError):
-            _log.info(one_line(f"{message.subject}: {message.step}"), **left)
+class _Lines:
+    def __init__(self) -> None:
+        self._held: Progress | None = None
+
+    def show(self, message: Message | None) -> None:
+        if isinstance(message, Notice):
+            say(message.message)
+        elif isinstance(message, Progress):
+            self._held = message
+        # Preparing is mentioned only once it drags, so that a refusal is the only line.
+        if self._held and (
+            self._held.remaining_s is not None
+            or time.monotonic_ns() - self._held.sent_ns > _QUIET_PREPARING_S * 1e9
+        ):
+            step, self._held = self._held, None
+            left = {} if step.remaining_s is None else {"left": _minutes(step.remaining_s)}
+            with suppress(OSError):
+                _log.info(one_line(f"{step.subject}: {step.step}"), **left)
 
 
 class _Bar:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from accelbench.backends import open_runtime
-from accelbench.errors import InputError, one_line
+from accelbench.errors import InputError
 from accelbench.graph.describe import Description, describe_entry, describe_file
 from accelbench.graph.signature import settle
 from accelbench.job import ModelRequest
@@ -39,6 +39,7 @@ def prepare(request: ModelRequest, folder: Path) -> Prepared:
     return Prepared(
         model=model,
         path=str(path),
+        modified_ns=path.stat().st_mtime_ns,
         scratch=str(folder),
         precision=description.precision,
         operators=description.operators,
@@ -71,10 +72,11 @@ def _require_loadable(path: Path) -> None:
     try:
         ort.load_reference(path, threads=1)
     except Exception as error:
-        if ort.failure_kind(error) == "oom":
-            raise MemoryError(str(error)) from None
-        cause = str(error).rpartition("failed:")[2]
+        reason = ort.failure(error)
+        if reason.kind == "oom":
+            raise MemoryError(reason.detail) from None
+        cause = reason.detail.rpartition("failed:")[2].strip(" .")
         raise InputError(
-            f"ONNX Runtime {ort.version()} cannot load {path}: {one_line(cause).rstrip('.')}. "
+            f"ONNX Runtime {ort.version()} cannot load {path}: {cause}. "
             "Export it again with standard operators and an opset that this runtime has."
         ) from None

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from accelbench.errors import one_line
 from accelbench.measure import feeds, scratch
 from accelbench.measure.check import worst_deviation
 from accelbench.measure.feeds import Tensors
@@ -47,14 +46,11 @@ def _computed(model: Path, files: scratch.Scratch, threads: int) -> list[Tensors
     """At the real batch size, since a user's model may mix its rows."""
     from accelbench.backends import ort
 
-    outputs = []
     try:
-        session = ort.load_reference(model, threads)
-        for feed in (*files.feeds(), files.feed(0)):
-            session.bind(feed)
-            outputs.append(session.outputs())
+        reference = ort.load_reference(model, threads)
+        outputs = [reference(feed) for feed in (*files.feeds(), files.feed(0))]
     except Exception as error:
-        raise _NoReference(f"the reference failed: {one_line(str(error))}") from None
+        raise _NoReference(f"the reference failed: {ort.failure(error).detail}") from None
     again = outputs.pop()
     if not worst_deviation(outputs[:1], [again], files.orders[:1], "fp32").passed:
         raise _NoReference("the reference does not repeat itself: the model is random")

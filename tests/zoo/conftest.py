@@ -1,11 +1,7 @@
-import os
-
 import pytest
 
 from accelbench import paths
 from accelbench.zoo import cache, catalogue
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture(autouse=True)

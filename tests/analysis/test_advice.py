@@ -1,0 +1,48 @@
+import pytest
+
+from accelbench.analysis.advice import advise
+from accelbench.measure.conclude import conclude
+from accelbench.report import Channel
+
+from support.evidence import measurement, official_draft
+
+CHANNELS = [
+    Channel(name="soc", unit="C", limit=80),
+    Channel(name="big", unit="MHz", limit=2400),
+    Channel(name="little", unit="MHz", limit=1800),
+]
+
+
+def codes(*odd_repeats, **every):
+    """For a healthy metered run, with `every` applied throughout and some repeats replaced."""
+    every = {"watts": 5.0} | every
+    repeats = [measurement(**every | changes) for changes in (*odd_repeats, *[{}] * 5)[:5]]
+    draft = official_draft(repeats, batches=[measurement(**every)], channels=CHANNELS)
+    warnings = advise(conclude(draft))
+    assert all(advice.remedy for advice in warnings)
+    return [advice.code for advice in warnings]
+
+
+def test_a_healthy_run_has_no_warning():
+    sensors = [("soc", "C", 79), ("big", "MHz", 2400), ("little", "MHz", 408), ("fan", "state", 0)]
+    assert codes({"ms": 10.3}, sensors=sensors, others=0.05) == []
+
+
+@pytest.mark.parametrize(
+    ("odd", "every", "code"),
+    [
+        ({"sensors": [("soc", "C", 80)]}, {}, "throttled"),
+        ({"sensors": [("no trip point", "C", 95)]}, {}, "throttled"),
+        ({"sensors": [("cooling", "state", 1)]}, {}, "throttled"),
+        ({"sensors": [("big", "MHz", 1800)]}, {"sensors": [("big", "MHz", 2400)]}, "throttled"),
+        ({}, {"sensors": [("big", "MHz", 600)]}, "throttled"),
+        ({"others": 0.5}, {}, "busy_machine"),
+        ({"ms": 13}, {}, "noisy"),
+        ({"calls": 298}, {}, "few_samples"),
+        ({"watts": None}, {}, "power_lost"),
+        ({"error": None}, {}, "unchecked"),
+        ({"error": 2.0}, {}, "wrong_output"),
+    ],
+)
+def test_each_trouble_has_its_own_warning(odd, every, code):
+    assert codes(odd, **every) == [code]

@@ -1,0 +1,64 @@
+import pytest
+
+from accelbench.errors import InputError
+from accelbench.graph.signature import Declared, settle
+
+
+def declared(shapes):
+    return [Declared(name=name, dtype="float32", shape=shape) for name, shape in shapes.items()]
+
+
+def settled(inputs, given=None, outputs=None):
+    return settle("m.onnx", declared(inputs), declared(outputs or {}), given or {})
+
+
+@pytest.mark.parametrize(
+    ("inputs", "axes"),
+    [
+        ({"x": ["batch_size", 4]}, [0]),
+        ({"x": ["?", 4]}, [0]),
+        ({"x": ["unk__7", 4], "y": ["unk__9", 2]}, [0, 0]),
+        ({"x": ["s0", 4], "y": ["s0"]}, [0, 0]),
+        ({"x": [5, "N", 4]}, [1]),
+        ({"flag": [1], "gain": [], "x": ["B", 4]}, [None, None, 0]),
+    ],
+)
+def test_the_batch_axis_is_found(inputs, axes):
+    signature = settled(inputs)
+    assert [entry.batch_axis for entry in signature.inputs] == axes
+    assert signature.fixed_batch is None
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "batch"),
+    [
+        ({"x": [1, 3, 8, 8]}, {"y": [1, 10]}, 1),
+        ({"x": [8, 3, 8, 8], "flag": [1]}, {"y": [8, 10]}, 8),
+        ({"x": [3, 8, 8]}, {"y": [10]}, 1),
+        ({"x": [16]}, {"y": [16]}, 1),
+    ],
+)
+def test_a_fixed_first_size_is_a_batch_only_if_the_outputs_share_it(inputs, outputs, batch):
+    assert settled(inputs, outputs=outputs).fixed_batch == batch
+
+
+def test_one_shape_settles_the_same_name_elsewhere_and_leaves_the_batch_free():
+    signature = settled({"ids": ["batch", "seq"], "mask": ["batch", "seq"]}, {"ids": [8, 128]})
+    assert [(entry.shape, entry.batch_axis) for entry in signature.inputs] == [([1, 128], 0)] * 2
+
+
+@pytest.mark.parametrize(
+    ("inputs", "given", "words"),
+    [
+        ({"x": ["batch", 3, "h", "w"]}, {}, "--shape x=1x3xhxw"),
+        ({"x": ["sequence", 4]}, {}, "--shape x=sequencex4"),
+        ({"x": ["batch", "?"], "y": ["batch", "?"]}, {"x": [1, 4]}, r"--shape 'y=1x\?'"),
+        ({"x": ["batch", 4], "boxes": ["count", 4]}, {}, "boxes=countx4"),
+        ({"x": None}, {}, "does not declare"),
+        ({"x": ["batch", 4]}, {"x": [1, 4, 4]}, "does not fit"),
+        ({"x": ["b", "n2"], "y": ["b", "n2"]}, {"x": [1, 4], "y": [1, 5]}, "both 4 and 5"),
+    ],
+)
+def test_a_free_size_is_never_guessed(inputs, given, words):
+    with pytest.raises(InputError, match=words):
+        settled(inputs, given)

@@ -1,0 +1,115 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from accelbench import config, request
+from accelbench.config import Config, Defaults, ModelSection, PowerSection
+from accelbench.errors import InputError
+
+JSON = """{
+  "defaults": {"warmup": 7, "min_seconds": 2.5},
+  "models": {"resnet50": {"batches": [1, 2], "inputs": {"Pixels": {"shape": [1, 3]}}}}
+}
+"""
+TOML = """# Lab bench 3
+[defaults]
+warmup = 7
+min_seconds = 2.5
+
+[models.resnet50]
+batches = [1, 2]
+inputs.Pixels.shape = [1, 3]
+"""
+
+
+def loaded(tmp_path, content, name="config.json"):
+    path = tmp_path / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return config.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.toml", TOML),
+        ("a.TOML", TOML.replace("\n", "\r\n").encode("utf-16")),
+        ("a.txt", TOML),
+        ("a.json.txt", JSON.encode("utf-8-sig")),
+        ("a.json", JSON.encode("utf-16-le")),
+        ("a.json", JSON.replace("warmup", "WarmUp").replace("min_seconds", "Min-Seconds")),
+        ("a.json", JSON.replace("2.5", '"2,5"').replace("7", '"7"')),
+        ("a.json", JSON.replace("2.5", '"2.5s"').replace("[1, 3]", '"1x3"').replace("7", "7.0")),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, name, content):
+    assert loaded(tmp_path, content, name) == loaded(tmp_path, JSON, "clean.json")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (JSON.replace("2.5", "2,5"), "line 2.*decimals with a point"),
+        (JSON.replace("2.5", '"2,500"'), "not a duration"),
+        (JSON.replace("2.5", "2.5,"), "extra comma"),
+        (JSON.replace("2.5", "NaN"), "NaN"),
+        (JSON.replace("2.5", "0"), "min_seconds: expected a number > 0"),
+        (JSON.replace("7", "true"), "warmup: expected a whole number"),
+        (JSON.replace("min_seconds", "warmup"), "twice"),
+        (JSON.replace("min_seconds", "WARMUP"), "twice"),
+        (JSON.replace("min_seconds", "min_secs"), "Did you mean min_seconds"),
+        (JSON.replace("[1, 2]", "[]"), "batches"),
+        (JSON.replace("[1, 2]", "[0]"), r"models\.resnet50\.batches\[0\]"),
+        ("// mine\n" + JSON, "no comments"),
+        ("My settings\n" + JSON, "before the opening brace"),
+        (JSON[:-3], "cut short"),
+        ('{"warmup": 3}', "belongs under defaults"),
+        ("[]", "expected a table of keys"),
+        (b'{"device_name": "caf\xe9"}', "save it as UTF-8"),
+        pytest.param(" " * 2**21, "over 1 MB", id="large"),
+    ],
+)
+def test_a_bad_file_gets_its_cause(tmp_path, content, words):
+    with pytest.raises(InputError, match=words):
+        loaded(tmp_path, content)
+
+
+def test_flags_beat_the_models_section_which_beats_the_defaults(tmp_path):
+    table = {
+        "defaults": {"warmup": 1, "repeats": 1, "min_calls": 1, "options": {"spinning": False}},
+        "models": {"ResNet-50": {"warmup": 2, "repeats": 2, "options": {"optimization": "basic"}}},
+    }
+    user = loaded(tmp_path, json.dumps(table))
+    flags = ModelSection(repeats=3)
+    own, other = request.model_requests(["resnet50", "mobilenetv2", "RESNET50"], user, None, flags)
+    assert (own.min_seconds, own.min_calls, own.warmup, own.repeats) == (2, 1, 2, 3)
+    assert own.backend.options == {"optimization": "basic", "spinning": "0"}
+    assert (other.warmup, other.repeats) == (1, 3)
+
+
+def test_a_misspelt_model_in_the_config_is_refused(tmp_path):
+    user = loaded(tmp_path, JSON.replace("resnet50", "resnet05"))
+    with pytest.raises(InputError, match="Did you mean resnet50"):
+        request.model_requests(["mobilenetv2"], user, None, ModelSection())
+
+
+def test_a_path_in_the_config_is_found_beside_the_config(tmp_path, relu):
+    user = Config(models={"./relu.onnx": ModelSection(warmup=9)})
+    (found,) = request.model_requests([str(relu)], user, tmp_path / "c.json", ModelSection())
+    assert found.warmup == 9
+
+
+def test_the_shipped_file_and_the_manual_have_every_key():
+    manual = (Path(__file__).parents[1] / "docs/config.md").read_text()
+    shipped = config.shipped()
+    for section, kind in ((shipped.defaults, Defaults), (shipped.power, PowerSection)):
+        assert config.overlay(section).keys() == set(kind.__struct_fields__)
+        assert all(f"`{key}`" in manual for key in kind.__struct_fields__)
+
+
+def test_the_manuals_examples_load(tmp_path):
+    manual = (Path(__file__).parents[1] / "docs/config.md").read_text()
+    examples = re.findall(r"```(json|toml)\n(.*?)```", manual, re.DOTALL)
+    first, second = (loaded(tmp_path, text, f"example.{kind}") for kind, text in examples)
+    assert first == second != Config()
