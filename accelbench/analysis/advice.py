@@ -5,13 +5,13 @@ from __future__ import annotations
 import statistics
 from collections.abc import Callable, Sequence
 
-from accelbench.measure import rules
+from accelbench.measure import rules, score
 from accelbench.measure.conclude import scored_runs
 from accelbench.measure.power_source import TURNED_OFF
 from accelbench.report import Advice, Measurement, Result, Series
 
-# Totals of whole runs should lie within 10% of one another; see docs/performance.md.
-NOISY_SPREAD = 0.10
+# Two runs that are each this far off, in opposite directions, have totals 10% apart.
+_NOISY_DEVIATION = 0.05
 _BUSY_CORES = 0.15
 _BUSY_SHARE_OF_THREADS = 0.05
 _HOT_WITHOUT_TRIP_POINT_C = 90
@@ -121,13 +121,16 @@ def _busy(result: Result, runs: Sequence[Measurement]) -> Advice | None:
 def _noisy(result: Result, runs: Sequence[Measurement]) -> Advice | None:
     if result.headline is None:
         return None
-    totals = result.headline.relative_total
-    if (spread := totals.max / totals.min - 1) <= NOISY_SPREAD:
+    typical = score.measured(result.headline)
+    # The sweep's window too: it came well before the repeats, and so shows a slow drift.
+    same = [run for run in runs if run.batch == result.operating_point and run.status == "ok"]
+    deviation = max(abs(score.relative_total(run, typical) - 1) for run in same)
+    if deviation <= _NOISY_DEVIATION:
         return None
     return Advice(
         code="noisy",
-        message=f"The machine was too noisy for a repeatable score: the repeats' own totals "
-        f"are {spread:.0%} apart.",
+        message="The machine was too noisy for a repeatable score: one process's own total "
+        f"is {deviation:.0%} from the median.",
         remedy="Quiet the machine, or raise --repeats and --min-seconds.",
     )
 

@@ -6,14 +6,12 @@ import math
 import re
 from collections import Counter
 
-import onnx
-from onnx import TensorProto
-
 from accelbench.graph.file import nodes, stored_tensors
+from accelbench.graph.schema import onnx
 
 _QUANTISED = re.compile(r"QLinear|Integer|[Qq]uantize|NBits|^Q(Gemm|Attention)")
-_HALVES: dict[int, str] = {TensorProto.FLOAT16: "fp16", TensorProto.BFLOAT16: "bf16"}
-_BOOKKEEPING = (TensorProto.INT64, TensorProto.BOOL, TensorProto.STRING)
+_HALVES: dict[int, str] = {onnx.TensorProto.FLOAT16: "fp16", onnx.TensorProto.BFLOAT16: "bf16"}
+_BOOKKEEPING = (onnx.TensorProto.INT64, onnx.TensorProto.BOOL, onnx.TensorProto.STRING)
 
 
 def operators(model: onnx.ModelProto) -> dict[str, int]:

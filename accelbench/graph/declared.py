@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import onnx
-
+from accelbench.graph.schema import onnx
 from accelbench.graph.signature import Declared, Dimension
 
 

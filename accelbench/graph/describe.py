@@ -49,7 +49,7 @@ def describe_entry(entry: Entry) -> Description:
 
 def describe_file(path: Path) -> tuple[Description, dict[str, int]]:
     """Also the size of the table that each input indexes, while the graph is in memory."""
-    # Importing onnx takes longer than all the rest of preparing an official model.
+    # Imported here so that listing and describing official models needs no NumPy or protobuf.
     from accelbench.graph import census, declared, file, values
 
     model = file.read_model(path)

@@ -6,10 +6,10 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import onnx
 from google.protobuf.message import DecodeError
 
 from accelbench.errors import InputError, one_line
+from accelbench.graph.schema import onnx
 
 _PROTOBUF_LIMIT = 2**31
 _LOOKALIKES = (

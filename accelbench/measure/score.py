@@ -55,7 +55,7 @@ def headline(runs: Sequence[Measurement]) -> Headline:
     powers = [run.power for run in runs if run.power]
     missed = [run.null_reasons.get("power", "") for run in runs if not run.power]
     middle = _medians(each)
-    totals = [score(figures, middle).total / 100 for figures in each]
+    totals = [relative_total(run, middle) for run in runs]
     return Headline(
         processes=len(runs),
         qps=_spread(figures.qps for figures in each),
@@ -72,6 +72,11 @@ def headline(runs: Sequence[Measurement]) -> Headline:
         if missed
         else {},
     )
+
+
+def relative_total(run: Measurement, typical: Figures) -> float:
+    """The total that one process alone would get, over the total of `typical`."""
+    return score(_figures(run), typical).total / 100
 
 
 def measured(summary: Headline) -> Figures:

@@ -28,6 +28,11 @@ def test_a_healthy_run_has_no_warning():
     assert codes({"ms": 10.3}, sensors=sensors, others=0.05) == []
 
 
+def test_repeats_that_agree_with_each_other_but_not_with_the_sweep_are_noisy():
+    drifted = official_draft([measurement(ms=12, watts=5.0) for _ in range(5)])
+    assert "noisy" in [advice.code for advice in advise(conclude(drifted))]
+
+
 @pytest.mark.parametrize(
     ("odd", "every", "code"),
     [

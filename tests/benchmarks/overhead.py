@@ -29,14 +29,16 @@ with benchmark() as (bench, targets):
         {kind: p50_ns(bench, kind, relu) for kind in order.sample(KINDS, len(KINDS))}
         for _ in range(ROUNDS)
     ]
-    ratios = {kind: sorted(one[kind] / one["floor"] for one in rounds) for kind in KINDS}
-    for kind, each in ratios.items():
-        microseconds = statistics.median(one[kind] for one in rounds) / 1000
+    # A shared host flips between two speeds, so the fastest rounds are compared as well.
+    paired = {kind: statistics.median(one[kind] / one["floor"] for one in rounds) for kind in KINDS}
+    best = {kind: min(one[kind] for one in rounds) for kind in KINDS}
+    for kind in KINDS:
         print(
-            f"{kind}: {microseconds:.2f} us, {statistics.median(each):.2f} times the floor "
-            f"({each[0]:.2f} to {each[-1]:.2f} over {ROUNDS} rounds)"
+            f"{kind}: {best[kind] / 1000:.2f} us at best, {best[kind] / best['floor']:.2f} times "
+            f"the floor's best; median of {ROUNDS} rounds' ratios {paired[kind]:.2f}"
         )
-    targets.at_most("reported P50 / floor", statistics.median(ratios["accelbench"]), 1.15)
+    targets.at_most("reported P50 / floor, best rounds", best["accelbench"] / best["floor"], 1.15)
+    targets.at_most("reported P50 / floor, median ratio", paired["accelbench"], 1.15)
 
     short, long = (bench.run(relu, "--min-seconds", s).result["batches"][0] for s in ("0.2", "40"))
     for batch in (short, long):

@@ -11,12 +11,12 @@ with benchmark() as (bench, targets):
     totals, unflagged = [], []
     for _ in range(6):
         run = bench.start("run", "--models", "mobilenetv2", *sys.argv[1:]).finish(patience_s=900)
-        total, own = run.result["score"]["total"], run.result["headline"]["relative_total"]
-        totals.append(total)
+        totals.append(total := run.result["score"]["total"])
         if "noisy" not in run.warnings():
             unflagged.append(total)
+        own = run.result["headline"]["relative_total"]
         print(
-            f"total {total:.1f}, repeats {own['max'] / own['min'] - 1:.0%} apart, {sorted(run.warnings())}"
+            f"total {total:.1f}, repeats {own['max'] / own['min'] - 1:.0%} apart:", *run.warnings()
         )
     print(f"all six: {max(totals) / min(totals) - 1:.1%} apart; {6 - len(unflagged)} said noisy")
     apart = max(unflagged) / min(unflagged) - 1 if unflagged else 0
