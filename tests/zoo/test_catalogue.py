@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -43,3 +44,10 @@ def test_listing_needs_no_numpy_and_building_no_onnx(call, unwanted):
     )
     imported = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60)
     assert not unwanted & set(imported.split())
+
+
+def test_the_manual_gives_the_reference_values_in_force(entry):
+    values = entry.reference
+    row = (values.qps, values.p50_ms, values.memory_mb, values.qps_per_w, values.tail_gap_ms)
+    manual = (Path(__file__).parents[2] / "docs/method.md").read_text()
+    assert f"| {entry.name} | {' | '.join(f'{value:g}' for value in row)} |" in manual
