@@ -35,7 +35,7 @@ def read(path: Path) -> Report:
     declared = table.get("format") if isinstance(table, dict) else None
     if not str(declared).startswith("accelbench-report/"):
         raise InputError(f"{path} is not an accelbench report. Give a file that `bench run` wrote.")
-    if declared != FORMAT or table.get("rules", RULES) != RULES:
+    if declared != FORMAT or str(table.get("rules", RULES)).removesuffix(".0") != str(RULES):
         raise InputError(
             f"{path} has format {one_line(str(declared), 40)} and rules "
             f"{one_line(str(table.get('rules')), 20)}, which this version does not know. "

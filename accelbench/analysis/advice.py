@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections.abc import Callable, Sequence
 
@@ -12,6 +13,7 @@ from accelbench.report import Advice, Measurement, Result, Series
 
 # Two runs that are each this far off, in opposite directions, have totals 10% apart.
 _NOISY_DEVIATION = 0.05
+_SPARE_TIME = 1.2
 _BUSY_CORES = 0.15
 _BUSY_SHARE_OF_THREADS = 0.05
 _HOT_WITHOUT_TRIP_POINT_C = 90
@@ -141,10 +143,12 @@ def _few_samples(result: Result, runs: Sequence[Measurement]) -> Advice | None:
         return None
     calls = min(sum(window.iterations for window in run.windows) for run in short)
     needed = rules.calls_needed(99)
+    # More time, not more calls: that many calls of the largest batch could take an hour.
+    slowest_s = max(run.latency_ms.mean for run in short if run.latency_ms) / 1000
     return Advice(
         code="few_samples",
         message=f"P99, and so stability, rests on as few as {calls} calls; it needs {needed}.",
-        remedy=f"Run with --min-calls {needed}.",
+        remedy=f"Run with --min-seconds {math.ceil(needed * slowest_s * _SPARE_TIME)}.",
     )
 
 

@@ -148,6 +148,5 @@ def _with_range(spread: Spread, unit: str) -> str:
 
 
 def _range(spread: Spread, scale: float = 1.0) -> str:
-    if spread.min == spread.max:
-        return ""
-    return f" ({number(spread.min * scale)} to {number(spread.max * scale)})"
+    low, high = number(spread.min * scale), number(spread.max * scale)
+    return "" if low == high else f" ({low} to {high})"

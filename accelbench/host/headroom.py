@@ -36,6 +36,7 @@ class _GroupLimit(NamedTuple):
 
 class Headroom:
     def __init__(self, root: Path = Path("/")) -> None:
+        self._root = root
         self._meminfo = root / "proc/meminfo"
         machine = self._machine("MemTotal:") or psutil.virtual_memory().total
         self._groups = [
@@ -51,6 +52,10 @@ class Headroom:
         if machine is None:
             machine = psutil.virtual_memory().available
         return min([machine, *(group.available() for group in self._groups)])
+
+    def swapped(self, pid: int) -> int:
+        """How much of a process's memory is in swap."""
+        return (field(read_optional(self._root / f"proc/{pid}/status"), "VmSwap:") or 0) * 1024
 
     def default_reserve(self) -> int:
         return min(max(self.total // 16, 96 * MB), 1024 * MB)

@@ -43,7 +43,7 @@ def ensure(
     path = model_path(entry)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with _locked(path.with_suffix(".lock")):
+        with _locked(path.parent):
             if _is_intact(entry):  # Another process built it while this one waited.
                 return "cached"
             damaged = path.exists()
@@ -72,12 +72,14 @@ def _is_intact(entry: Entry) -> bool:
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    # The kernel drops the lock when its holder dies. The empty file stays, because removing it
-    # would let two processes lock two different files of that name.
-    with path.open("ab") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+def _locked(folder: Path) -> Iterator[None]:
+    # On the folder itself, so that there is no lock file. The kernel drops it if its holder dies.
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
+    finally:
+        os.close(descriptor)
 
 
 def _build(entry: Entry, path: Path, on_progress: Callable[[float], None] | None) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import signal
 import subprocess
@@ -89,7 +90,7 @@ class Child:
             self._process.wait,
         ]
         if self._guard:
-            waits.append(self._guard.watch)
+            waits.append(functools.partial(self._guard.watch, self.pid))
         await _first_of(waits, timeout_s)
         if self._guard and self._guard.tripped:
             self.kill()

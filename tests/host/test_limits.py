@@ -2,10 +2,12 @@ import os
 import subprocess
 import sys
 
+import anyio
 import pytest
 
 from accelbench.host import cpus
 from accelbench.host.headroom import MB, Headroom
+from accelbench.services.supervisor.memory_guard import MemoryGuard
 
 from support.sysfs import put
 
@@ -68,6 +70,19 @@ def test_headroom_is_the_containers_where_that_is_less(
     put(tmp_path, f"sys/fs/cgroup/{folder}", **files)
     headroom = Headroom(tmp_path)
     assert (headroom.total, headroom.available()) == (1024 * MB, 274 * MB)
+
+
+@pytest.mark.asyncio
+@pytest.mark.parametrize(("swapped_kb", "is_stopped"), [(400, False), (40_960, True)])
+async def test_a_process_in_swap_is_stopped_though_memory_looks_free(
+    tmp_path, swapped_kb, is_stopped
+):
+    machine(tmp_path, "0::/")
+    put(tmp_path, "proc/77", status=f"VmRSS: 9 kB\nVmSwap: {swapped_kb} kB")
+    guard = MemoryGuard(None, tmp_path)
+    with anyio.move_on_after(0.1):
+        await guard.watch(77)
+    assert ("40 MB of it swapped out" in (guard.tripped or "")) == is_stopped
 
 
 def test_the_peak_forgets_what_was_freed_before_the_reset():

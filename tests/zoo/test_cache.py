@@ -175,6 +175,7 @@ def test_an_unwritable_cache_names_the_variable_that_moves_it():
 def test_a_cached_model_is_served_without_writing():
     cache.ensure(MODEL)
     path = cache.model_path(MODEL)
-    path.with_suffix(".lock").unlink()
+    written_ns = path.stat().st_mtime_ns, path.parent.stat().st_mtime_ns
     assert cache.ensure(MODEL) == "cached"
+    assert (path.stat().st_mtime_ns, path.parent.stat().st_mtime_ns) == written_ns
     assert list(path.parent.iterdir()) == [path]
