@@ -116,10 +116,11 @@ def run_job(
 
 def _make_run_dir(site: Site) -> Path:
     """Only its owner can open it, and so the sockets in it."""
+    settings = msgspec.json.encode(site)
     try:
         short = len(tempfile.gettempdir().encode()) <= _LONGEST_TEMP_PATH
         run_dir = Path(tempfile.mkdtemp(prefix="accelbench-", dir=None if short else "/tmp"))
-        (run_dir / SITE_FILE).write_bytes(msgspec.json.encode(site))
+        (run_dir / SITE_FILE).write_bytes(settings)
     except OSError as error:
         raise InputError(
             f"Cannot make a temporary folder: {error}. Free some space, or set TMPDIR."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from accelbench.report import Record, Reference, Scope
+from accelbench.report import Model, Record, Reference, Scope
 
 SITE_FILE = "site.json"  # In the run's folder.
 
@@ -36,8 +36,7 @@ class ModelRequest(Record, frozen=True, kw_only=True):
 class Baseline(Record, frozen=True, kw_only=True):
     """One result of the report given with `--reference`."""
 
-    model_name: str
-    model_sha256: str | None
+    model: Model
     reference: Reference
 
 

@@ -179,6 +179,7 @@ class Reference(Record, frozen=True, kw_only=True):
     figures: Figures
     origin: Literal["catalogue", "report"]
     description: str
+    model_sha256: str | None = None  # Of a baseline, which may be another file.
     power_scope: Scope | None = None  # A baseline's watts compare only with the same scope.
 
 

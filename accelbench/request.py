@@ -76,12 +76,12 @@ def baselines(path: Path) -> list[Baseline]:
         )
     found = [
         Baseline(
-            model_name=result.model.name,
-            model_sha256=result.model.sha256,
+            model=result.model,
             reference=Reference(
                 figures=score.measured(result.headline),
                 origin="report",
                 description=f"{result.model.name} on {report.device.name}, from {path.name}",
+                model_sha256=result.model.sha256,
                 power_scope=result.headline.power_scope,
             ),
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 import zmq
 
 from accelbench.backends import Runtime, Session, open_runtime
+from accelbench.errors import one_line
 from accelbench.host import own_memory
 from accelbench.measure import loop, scratch, windows
 from accelbench.messages import Failed, Measure, Measured, Message, Step, Timings
@@ -61,8 +62,8 @@ def save_outputs(session: Session, files: scratch.Scratch) -> str | None:
             session.bind(files.feed(call))
         try:
             scratch.save(files.output_path(call), session.outputs())
-        except OSError as error:
-            return f"the outputs could not be saved in {files.folder}: {error}"
+        except Exception as error:  # A full disk, or a type that NumPy lacks: the timings stand.
+            return f"the outputs could not be saved: {one_line(str(error))}"
     return None
 
 

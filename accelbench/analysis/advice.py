@@ -51,6 +51,16 @@ def _unchecked(result: Result, runs: Sequence[Measurement]) -> Advice | None:
     )
 
 
+def _other_baseline(result: Result, runs: Sequence[Measurement]) -> Advice | None:
+    if result.reference is None or result.reference.model_sha256 in (None, result.model.sha256):
+        return None
+    return Advice(
+        code="other_baseline",
+        message="The baseline is another model file, so the score compares models as well.",
+        remedy="To compare devices alone, measure the same file on each.",
+    )
+
+
 def _power(result: Result, runs: Sequence[Measurement]) -> Advice | None:
     missed = [run.null_reasons["power"] for run in runs if run.power is None]
     if not missed or missed[0] == TURNED_OFF:
@@ -184,6 +194,7 @@ def _batches(runs: Sequence[Measurement]) -> str:
 _LOOKS: tuple[Callable[[Result, Sequence[Measurement]], Advice | None], ...] = (
     _wrong_output,
     _unchecked,
+    _other_baseline,
     _power,
     _throttled,
     _busy,

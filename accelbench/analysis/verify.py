@@ -64,15 +64,20 @@ def _verify_result(result: Result) -> Iterator[Discrepancy]:
             runs.append(run if faults else _rebuild(run, result))
     if not sound:
         return
-    entry = official_entry(result)
+    entry = official_entry(result.model)
     reference = result.reference
     if reference and reference.origin == "catalogue":
         reference = catalogue_reference(entry) if entry else None
     if result.model.weights == "seeded" and entry is None:
         yield Discrepancy("model.sha256", "is not that of the official model of this name")
         return
-    model = replace(result.model, inputs=entry.inputs) if entry else result.model
-    expected = conclude(replace(result, model=model, reference=reference, **rebuilt))
+    if entry:
+        rebuilt["model"] = replace(result.model, inputs=entry.inputs, fixed_batch=None)
+    if entry and result.disclosure.operators_in_model is not None:
+        rebuilt["disclosure"] = replace(result.disclosure, operators_in_model=entry.operators)
+    expected = conclude(replace(result, reference=reference, **rebuilt))
+    if len(result.unofficial_reasons) != len(expected.unofficial_reasons):
+        yield Discrepancy("unofficial_reasons", f"should be {expected.unofficial_reasons}")
     yield from _differences(msgspec.to_builtins(result), msgspec.to_builtins(expected), "")
 
 
@@ -109,6 +114,9 @@ def _soundness(run: Measurement, result: Result) -> Iterator[Discrepancy]:
         yield Discrepancy("evidence.timing.histogram", "does not add up")
         return
     yield from _windows(run, run.evidence, result)
+    for key in figures.null_figures(run):
+        if not run.null_reasons.get(key):
+            yield Discrepancy(key, "is null, with no reason")
     if not 0 <= timing.stamp_bytes < timing.peak_rss_bytes or timing.loaded_ns <= 0:
         yield Discrepancy("evidence.timing", "has impossible values")
     if any(not series.values for series in run.evidence.sensors):
@@ -174,10 +182,10 @@ def _differences(claimed: Any, computed: Any, key: str) -> Iterator[Discrepancy]
     if claimed == computed:
         return
     if isinstance(claimed, dict) and isinstance(computed, dict):
-        for name in computed:
+        for name in {**computed, **claimed}:
             if name not in _WORDING:
                 inner = f"{key}.{name}" if key else name
-                yield from _differences(claimed.get(name), computed[name], inner)
+                yield from _differences(claimed.get(name), computed.get(name), inner)
     elif isinstance(claimed, list) and isinstance(computed, list) and len(claimed) == len(computed):
         for index, pair in enumerate(zip(claimed, computed, strict=True)):
             yield from _differences(pair[0], pair[1], f"{key}[{index}]")

@@ -53,11 +53,7 @@ class OrtSession:
         self._binding: Any = None
         self._feed: Tensors = {}
         self._call_path = ""
-        # Strings, sequences and maps cannot be bound.
-        self._bindable = all(
-            value.type.startswith("tensor(") and value.type != "tensor(string)"
-            for value in (*session.get_inputs(), *session.get_outputs())
-        )
+        self._bindable = _is_bindable(session)
 
     def bind(self, feed: Tensors) -> Callable[[], object]:
         self._feed = feed
@@ -156,6 +152,20 @@ def _open(model: Path, options: Any) -> Any:
     )
     session.disable_fallback()
     return session
+
+
+def _is_bindable(session: Any) -> bool:
+    """Only numeric tensors can be bound, and only outputs whose size the inputs' sizes decide."""
+    inputs, outputs = session.get_inputs(), session.get_outputs()
+    if any(not v.type.startswith("tensor(") or "string" in v.type for v in (*inputs, *outputs)):
+        return False
+    names = {size for value in inputs for size in value.shape if isinstance(size, str)}
+    unnamed_batch = any(value.shape[:1] == [None] for value in inputs)
+    return all(
+        isinstance(size, int) or size in names or (unnamed_batch and axis == 0)
+        for value in outputs
+        for axis, size in enumerate(value.shape)
+    )
 
 
 def _named(names: list[str], values: list[Any]) -> Tensors:

@@ -1,10 +1,11 @@
-"""The entry point. Commands import their libraries when they run, so `--help` stays quick."""
+"""Commands import their libraries when they run, so `--help` stays quick."""
 
 from __future__ import annotations
 
 import io
 import os
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -38,11 +39,12 @@ def bench() -> None:
     """How fast, how efficiently and how steadily does this device run an ONNX model?"""
 
 
-def main() -> NoReturn:
+def dispatch() -> NoReturn:
+    if sys.stderr is None:  # Closed by the caller; libraries would log to stdout instead.
+        sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _require_text(sys.argv)
         sys.exit(bench.main(prog_name="bench", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
@@ -52,18 +54,14 @@ def main() -> NoReturn:
         _fail(f"{error.format_message().rstrip()} See `{command} --help`.", BAD_INPUT)
     except InputError as error:
         _fail(str(error), BAD_INPUT)
+    except UnicodeEncodeError as error:
+        _fail(f"The name {error.object!r} is not UTF-8. Rename it, or work elsewhere.", BAD_INPUT)
     except click.Abort:
         _fail("Interrupted.", INTERRUPTED)
     except OSError as error:
         # Whatever is still buffered would fail again, with a traceback, as Python exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         _fail(f"The system refused: {error}. Mend that and run again.", ANSWER_IS_NO)
-
-
-def _require_text(arguments: list[str]) -> None:
-    for argument in arguments:
-        if any("\ud800" <= char <= "\udfff" for char in argument):
-            raise InputError(f"The argument {argument!r} is not UTF-8. Rename it or type it again.")
 
 
 def _fail(message: str, code: int) -> NoReturn:

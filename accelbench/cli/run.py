@@ -38,8 +38,8 @@ def run_command(flags: RunFlags) -> int:
         progress.say(f"The run ended early: {interrupted}. {kept}")
     if report and path:
         if flags.as_json:
-            summary.print_warnings_and_path(report, path, stderr=True)
             click.echo(report_file.to_json(report), nl=False)
+            summary.print_warnings_and_path(report, path, stderr=True)
         else:
             summary.print_summary(report, path)
     if interrupted and stop.is_set():
@@ -79,7 +79,7 @@ def _has_work(report: Report) -> bool:
 
 def _is_good(report: Report) -> bool:
     return all(
-        result.operating_point is not None
+        result.headline is not None
         and all(run.status != "wrong_output" for run in (*result.batches, *result.repeats))
         for result in report.results
     )

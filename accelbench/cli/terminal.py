@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import sys
 
 from rich import box
@@ -13,11 +14,18 @@ from rich.text import Text
 from accelbench.errors import one_line
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader that has had enough (`| head`) changes nothing about the run's outcome."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 def console(*, stderr: bool = False) -> Console:
     stream = sys.stderr if stderr else sys.stdout
     # In a pipe nothing is folded, so that a path or a reason stays on one line.
     width = None if stream.isatty() else 100_000
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 
 def text(words: str, style: str = "") -> Text:

@@ -7,16 +7,17 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from accelbench.measure import rules, score
-from accelbench.report import Headline, Measurement, Reference, Result
+from accelbench.report import Headline, Measurement, Model, Reference, Result
 from accelbench.zoo import catalogue
 
 # The reasons for these keys are worked out here; any others were given with the draft.
 _CONCLUDED = ("operating_point", "headline", "score", "tier")
 
 
-def official_entry(result: Result) -> catalogue.Entry | None:
-    entry = catalogue.find(result.model.name)
-    return entry if entry and entry.sha256 == result.model.sha256 else None
+def official_entry(model: Model) -> catalogue.Entry | None:
+    """A copy of an official file, given by its path, gets other inputs and so is a user's own."""
+    entry = catalogue.find(model.name) if model.weights == "seeded" else None
+    return entry if entry and entry.sha256 == model.sha256 else None
 
 
 def catalogue_reference(entry: catalogue.Entry) -> Reference:
@@ -26,7 +27,7 @@ def catalogue_reference(entry: catalogue.Entry) -> Reference:
 
 
 def conclude(draft: Result) -> Result:
-    entry = official_entry(draft)
+    entry = official_entry(draft.model)
     reasons = {key: why for key, why in draft.null_reasons.items() if key not in _CONCLUDED}
     point = score.operating_point(draft.batches)
     summary, points = None, None
@@ -34,6 +35,8 @@ def conclude(draft: Result) -> Result:
         reasons |= dict.fromkeys(("operating_point", "headline", "score"), "no batch is ok")
     elif any(run.status == "wrong_output" for run in draft.repeats):
         reasons |= dict.fromkeys(("headline", "score"), "a repeat gave wrong outputs")
+    elif _repeats_only_failed(draft):
+        reasons |= dict.fromkeys(("headline", "score"), "every repeat failed")
     else:
         summary = score.headline(scored_runs(draft, point))
         if draft.reference is None:
@@ -63,6 +66,11 @@ def conclude(draft: Result) -> Result:
 def scored_runs(result: Result, point: Measurement) -> list[Measurement]:
     """The repeats. The sweep's own window was picked for being good, so it is a last resort."""
     return [run for run in result.repeats if run.status == "ok"] or [point]
+
+
+def _repeats_only_failed(result: Result) -> bool:
+    tried = [run for run in result.repeats if not (run.reason and run.reason.kind == "cancelled")]
+    return bool(tried) and all(run.status == "skipped" for run in tried)
 
 
 def _why_no_efficiency(summary: Headline, reference: Reference) -> str | None:

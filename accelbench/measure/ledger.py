@@ -19,7 +19,7 @@ from accelbench.messages import (
     Samples,
     Timings,
 )
-from accelbench.report import Evidence, Idle, Measurement, PowerTrace, Series, Unit, Window
+from accelbench.report import Channel, Evidence, Idle, Measurement, PowerTrace, Series, Unit, Window
 
 _STATE_READINGS = 16  # Of each temperature or clock, as one measurement's evidence.
 _TELEMETRY_PER_CHANNEL = 600
@@ -97,7 +97,11 @@ class Ledger:
         ]
         for unit, (key, what) in _STATE_FIGURES.items():
             reasons[key] = request.monitor_problem or self._why_no_reading(unit, what, start_ns)
-        reasons["vram_mb"] = "no GPU memory was seen in use by the inference process"
+        reasons["vram_mb"] = request.monitor_problem or (
+            "NVML showed no GPU memory held by the inference process"
+            if self._vram_channels()
+            else "this machine has no sensor for GPU memory"
+        )
         reasons["other_load_cores"] = "this system does not report its CPU time"
         evidence = Evidence(
             timing=timings.timing,
@@ -123,11 +127,15 @@ class Ledger:
             raise align.NoPower(self._model.no_power_reason)
         return align.trace(channel, self._timelines[channel.name], windows, pace)
 
+    def _vram_channels(self) -> list[Channel]:
+        return [
+            channel for channel in self._model.channels if channel.unit == "MB" and channel.device
+        ]
+
     def _vram_bytes(self, start_ns: int, end_ns: int) -> int | None:
         peaks = [
             max(series.values)
-            for channel in self._model.channels
-            if channel.unit == "MB" and channel.device
+            for channel in self._vram_channels()
             if (series := self._timelines[channel.name].between(channel, start_ns, end_ns, 2**31))
             and series.values
         ]

@@ -25,6 +25,9 @@ from accelbench.sensors.meter_lines import parse_watts
 
 # Faster meters are averaged down to this, so that reading them cannot disturb a window.
 _SHORTEST_PERIOD_S = 0.04
+# Lines that arrive together after a longer silence are a backlog, or several rails or units.
+_STREAMING_GAP_S = 0.09
+_SAME_READING = 1.1
 _MOST_LINES_PER_READ = 32
 _LONGEST_LINE = 4096
 
@@ -122,8 +125,15 @@ def _record_lines(recording: Recording, lines: list[bytes], since_ns: int, now_n
             problem = str(error)
     if problem:
         recording.fault(problem)
-    if len(readings) > 1 and now_ns - since_ns < 3 * _SHORTEST_PERIOD_S * 1e9:
+    if not readings:
+        return
+    if len(readings) > 1 and now_ns - since_ns < _STREAMING_GAP_S * 1e9:
         recording.value((since_ns + now_ns) // 2, statistics.fmean(readings))
-    elif readings:
+    elif max(readings) <= min(readings) * _SAME_READING:
         # Of a backlog, only the newest line can be given a time. The rest is left a hole.
         recording.value(now_ns, readings[-1])
+    else:
+        recording.fault(
+            f"the power command printed {min(readings):g} and {max(readings):g} at once; "
+            "print one reading per refresh, unbuffered"
+        )

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from accelbench.errors import InputError
 from accelbench.host import cpus
 from accelbench.job import Baseline, ModelRequest
 from accelbench.measure import rules, score
-from accelbench.measure.conclude import catalogue_reference
+from accelbench.measure.baseline import reference_for
 from accelbench.messages import IdleClosed, Prepared
 from accelbench.report import (
     Backend,
@@ -20,7 +19,6 @@ from accelbench.report import (
     Method,
     Model,
     Reason,
-    Reference,
     Result,
 )
 from accelbench.zoo import catalogue
@@ -42,7 +40,7 @@ class Draft:
         self._entry = None if request.path else catalogue.find(request.name)
         self.prepared = outcome if isinstance(outcome, Prepared) else None
         self.model = self.prepared.model if self.prepared else self._unprepared_model()
-        self._reference = self._choose_reference(baselines)
+        self.reference = reference_for(self.model, baselines)
         self._sweep: list[Measurement] = []
         self._repeats: list[Measurement] = []
         self.channels: list[Channel] = []
@@ -73,12 +71,23 @@ class Draft:
     def add(self, measurement: Measurement) -> None:
         (self._sweep if self._sweeping() else self._repeats).append(measurement)
 
+    def disclose(self, operators_run: dict[str, int]) -> None:
+        assert self.prepared is not None
+        casts = operators_run.get("Cast", 0) - self.prepared.operators.get("Cast", 0)
+        widened = casts > 0 and self.prepared.precision in ("fp16", "bf16")
+        self.disclosure = replace(
+            self.disclosure,
+            operators_run=operators_run,
+            conversions=[f"the runtime added {casts} casts, to compute in fp32"] if widened else [],
+            null_reasons={},
+        )
+
     def as_if_ended_now(self) -> Result:
         request, candidates = self.request, self._candidates()
         unreached = [skipped(batch, _NOT_REACHED) for batch in self.pending()]
         unswept = len(candidates) - len(self._sweep)
         reasons = {} if self.idle.idle else {"idle": self.idle.why_not}
-        if self._reference is None:
+        if self.reference is None:
             reasons["reference"] = "not an official model, and no --reference was given"
         return Result(
             model=self.model,
@@ -103,7 +112,7 @@ class Draft:
             batches=self._sweep + unreached[:unswept],
             repeats=[] if unswept else self._repeats + unreached,
             null_reasons=reasons,
-            reference=self._reference,
+            reference=self.reference,
             idle=self.idle.idle,
             channels=self.channels,
         )
@@ -130,21 +139,6 @@ class Draft:
             )
         reasons = {"sha256": "the model was not prepared"}
         return Model(name=self.request.name, sha256=None, weights="own", null_reasons=reasons)
-
-    def _choose_reference(self, baselines: Sequence[Baseline]) -> Reference | None:
-        same = [one for one in baselines if one.model_sha256 == self.model.sha256] or [
-            one for one in baselines if one.model_name == self.model.name
-        ]
-        if same:
-            return same[0].reference
-        if self._entry:
-            return catalogue_reference(self._entry)
-        if len(baselines) > 1:
-            raise InputError(
-                f"The --reference report has several models, and none is {self.model.name}. "
-                "Give a report of this model, or of one model only."
-            )
-        return baselines[0].reference if baselines else None
 
 
 def skipped(batch: int, reason: Reason) -> Measurement:

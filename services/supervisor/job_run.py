@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from accelbench import messages as m
 from accelbench.job import Job, ModelRequest, Site
+from accelbench.measure.baseline import require_used
 from accelbench.report import Measurement, Reason, Window
 
 from . import workers
@@ -22,7 +23,6 @@ from .onlookers import AggregatorLostError, Onlookers
 
 Publish = Callable[[m.Message], Awaitable[None]]
 
-_METER_PATIENCE_S = 12.0
 _IDLE_SETTLE_S, _IDLE_WINDOW_S = 0.5, 1.0
 _REFERENCE_SLOWDOWN = 50  # Unoptimised, and over several inputs.
 
@@ -44,6 +44,7 @@ class JobRun:
             for index, request in enumerate(self._job.models):
                 outcome = await self._prepare(request, self._run_dir / f"model-{index}")
                 self._drafts.append(Draft(request, outcome, self._job.baselines))
+            require_used(self._job.baselines, [draft.reference for draft in self._drafts])
             for draft in self._drafts:
                 await self._publish_result(draft)
             for draft in self._drafts:
@@ -83,7 +84,7 @@ class JobRun:
     async def _measure_idle(self) -> m.IdleClosed:
         if self._onlookers.has_power_source:
             await self._step("measuring idle power")
-        pace = await self._pace(_METER_PATIENCE_S)
+        pace = await self._pace()
         if pace.problem:
             return m.IdleClosed(idle=None, why_not=pace.problem)
         await anyio.sleep(max(pace.guard_s, _IDLE_SETTLE_S))
@@ -108,8 +109,7 @@ class JobRun:
 
     async def _attempt(self, draft: Draft, prepared: m.Prepared, batch: int) -> Measurement:
         request, onlookers = draft.request, self._onlookers
-        replaced = await onlookers.revive()
-        pace = await self._pace(_METER_PATIENCE_S if replaced else 0)
+        pace = await self._pace()
         began = time.monotonic()
         task = m.Measure(
             ticket=next(self._tickets),
@@ -163,14 +163,11 @@ class JobRun:
         except ChildFailedError as error:
             draft.disclosure = replace(draft.disclosure, null_reasons={"operators_run": str(error)})
         else:
-            draft.disclosure = replace(
-                draft.disclosure, operators_run=listed.operators, null_reasons={}
-            )
+            draft.disclose(listed.operators)
 
-    async def _pace(self, patience_s: float) -> m.Pace:
-        pace = await self._onlookers.ask(m.AskPace(patience_s=patience_s), m.Pace, patience_s)
-        self._forecast.pace = pace
-        return pace
+    async def _pace(self) -> m.Pace:
+        self._forecast.pace = await self._onlookers.pace()
+        return self._forecast.pace
 
     async def _publish_result(self, draft: Draft) -> None:
         concluded = await self._onlookers.ask(

@@ -8,8 +8,10 @@ from typing import TypeVar
 from accelbench.job import PowerSettings
 from accelbench.measure import power_source
 from accelbench.messages import (
+    AskPace,
     BeginModel,
     Message,
+    Pace,
     Ready,
     Sensors,
     StartAggregator,
@@ -24,6 +26,7 @@ from .children import Child, ChildFailedError
 M = TypeVar("M", bound=Message)
 
 _ANSWER_S = 30.0
+_METER_PATIENCE_S = 12.0
 
 
 class AggregatorLostError(ChildFailedError):
@@ -36,6 +39,7 @@ class Onlookers:
         self._run_dir, self._power = run_dir, power
         self._children: dict[str, Child] = {}
         self._unbriefed: set[str] = set()
+        self._has_newcomer = False
         self._sensors = Sensors(channels=[], absent=[])
         self._monitor_failure: str | None = None
         self._model: BeginModel | None = None
@@ -63,11 +67,14 @@ class Onlookers:
     def has_power_source(self) -> bool:
         return bool(self._model and self._model.power)
 
-    async def revive(self) -> bool:
-        """Replace whichever has died. Not during a window, which a starting process disturbs."""
-        any_died = not all(child.alive for child in self._children.values())
+    async def pace(self) -> Pace:
+        """What the power source needs of the next window. Whichever has died is replaced first."""
         await self._brief_monitor()
-        return any_died
+        await self._spawn_if_dead("aggregator")
+        # A silent meter is waited for once, not before every batch.
+        patience_s = _METER_PATIENCE_S if self._has_newcomer else 0
+        self._has_newcomer = False
+        return await self.ask(AskPace(patience_s=patience_s), Pace, patience_s)
 
     def monitor_problem(self) -> str | None:
         monitor = self._children["monitor"]
@@ -126,4 +133,5 @@ class Onlookers:
                 await child.end()
             self._children[role] = await Child.start(role, self._run_dir)
             self._unbriefed.add(role)
+            self._has_newcomer = True
         return self._children[role]

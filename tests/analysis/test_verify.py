@@ -110,6 +110,9 @@ def test_no_edit_of_the_evidence_breaks_the_verifier(original, tmp_path):
         (("batches", 0, "evidence", "deviation", "error"), 1e9, "check.passed"),
         (("method", "min_seconds"), 2, "min_seconds"),
         (("repeats",), [], "score"),
+        (("unofficial_reasons",), [], "unofficial_reasons"),
+        (("model", "fixed_batch"), 4, "fixed_batch"),
+        (("disclosure", "operators_in_model", "Conv"), 1, "Conv"),
         (("score",), None, "score"),
     ],
 )

@@ -77,11 +77,16 @@ def test_env_tries_a_meter_through_stages_that_would_buffer(bench):
 
 
 @pytest.mark.parametrize(
-    ("meter", "words"), [("echo 5", "must keep printing"), ("sleep 600", "buffered")]
+    ("meter", "words"),
+    [
+        ("echo 5", "must keep printing"),
+        ("sleep 600", "buffered"),
+        ("while :; do echo '230\n5'; sleep 0.2; done | cat", "5 and 230 at once"),
+    ],
 )
 def test_env_says_what_is_wrong_with_a_meter(bench, meter, words):
     run = bench.start("env", "--json", "--power-command", meter)
-    if "sleep" in meter:
+    if meter != "echo 5":
         run.find("meter_guard")
     assert words in sensors(run.finish())["power-command"]["reason"]
     run.assert_nothing_is_left()

@@ -1,5 +1,6 @@
 """Bad input gets exit 2 and one line, with the nearest valid thing where there is one."""
 
+import os
 import subprocess
 import sys
 
@@ -72,6 +73,12 @@ def test_a_bad_second_model_is_refused_before_the_first_is_measured(bench, relu,
 def test_an_operator_that_the_runtime_lacks_is_named(bench, tmp_path):
     model = models.rowwise(tmp_path / "m.onnx", [models.node("Warp", ["x"], ["y"], domain="acme")])
     assert "Warp" in bench("run", "--models", model, code=2).stderr
+
+
+def test_a_working_folder_that_is_not_utf8_is_named(bench):
+    bench.folder = bench.folder / os.fsdecode(b"caf\xe9")
+    bench.folder.mkdir()
+    assert "not UTF-8" in bench.refusal(*RUN)
 
 
 def test_help_imports_nothing_heavy():

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -68,6 +69,36 @@ def test_a_baseline_gives_a_users_model_a_score(bench, relu):
     score = bench.run(relu, "--reference", baseline.report_path).result["score"]
     assert score["reference"]["qps"] == baseline.result["batches"][0]["qps"]
     assert score["resource"] == pytest.approx(100, rel=0.05)
+
+
+def test_a_baseline_of_other_work_is_refused_or_named(bench, relu, tmp_path):
+    sized = models.any_size(tmp_path / "sized.onnx")
+    reference = ("--reference", bench.run(sized, "--shape", "image=1x3x64x64").report_path)
+    smaller = bench.refusal("run", "--models", sized, "--shape", "image=1x3x8x8", *reference)
+    assert "image=1x3x64x64" in smaller
+    assert "does not measure" in bench.refusal("run", "--models", "mobilenetv2", *reference)
+    assert "other_baseline" in bench.run(relu, *reference).warnings()
+
+
+def test_a_copy_of_an_official_file_is_a_users_model(bench):
+    copy = shutil.copy(
+        bench("fetch", "mobilenetv2").stdout.strip(), bench.folder / "mobilenetv2.onnx"
+    )
+    assert "not an official model" in bench.run(copy).result["unofficial_reasons"]
+
+
+def test_outputs_that_cannot_be_read_keep_their_timings(bench, tmp_path):
+    run = bench.run(models.gives_bfloat16(tmp_path / "brain.onnx"))
+    assert run.outcomes() == ["ok"] and "unchecked" in run.warnings()
+
+
+@pytest.mark.parametrize("redirection", ["2>&-", "2> >(true)"])
+def test_json_is_whole_when_nobody_reads_the_progress(bench, relu, redirection):
+    line = shlex.join([BENCH, "run", "--models", str(relu), "--batches", "1", *QUICK, "--json"])
+    shown = subprocess.check_output(
+        ["bash", "-c", f"{line} {redirection}"], cwd=bench.folder, env=bench.env
+    )
+    assert json.loads(shown)["results"][0]["operating_point"] == 1
 
 
 def test_wrong_answers_are_shown_and_never_scored(bench, tmp_path):

@@ -70,6 +70,11 @@ def skipped(batch, kind):
     return Measurement(batch=batch, status="skipped", reason=Reason(kind=kind, detail=""))
 
 
+def test_the_sweep_stands_in_for_repeats_that_never_ran_but_not_for_ones_that_failed():
+    assert conclude(official_draft([skipped(1, "cancelled")] * 5)).score.measured.p50_ms == 10
+    assert conclude(official_draft([skipped(1, "crash")] * 5)).score is None
+
+
 @pytest.mark.parametrize(
     ("change", "reason"),
     [

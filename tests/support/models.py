@@ -39,7 +39,21 @@ def relu(path, batch="batch"):
 
 
 def noise(path):
-    return rowwise(path, [node("RandomUniformLike", ["x"], ["r"]), node("Add", ["x", "r"], ["y"])])
+    """Even the size of its output changes from call to call."""
+    nodes = [
+        node("RandomUniformLike", ["x"], ["r"]),
+        node("Greater", ["r", "half"], ["big"]),
+        node("NonZero", ["big"], ["y"]),
+    ]
+    ends = [tensor("x", ["batch", 400])], [tensor("y", [2, "found"], TensorProto.INT64)]
+    return save(path, nodes, *ends, [stored("half", 0.5, np.float32)])
+
+
+def gives_bfloat16(path):
+    cast = node("Cast", ["x"], ["y"], to=TensorProto.BFLOAT16)
+    return save(
+        path, [cast], [tensor("x", ["n", 4])], [tensor("y", ["n", 4], TensorProto.BFLOAT16)]
+    )
 
 
 def any_size(path):
