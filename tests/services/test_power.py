@@ -1,38 +1,14 @@
 """Power through the real monitor and aggregator, against curves whose integral is known."""
 
-import math
 import time
 
 import pytest
 
 from support import sysfs
+from support.curves import Curve
 from support.runs import INSTANT_METER, python_meter
 
 INSTANT = {"power": INSTANT_METER}
-
-
-class Curve:
-    """Exponential, so that a shift in time is the same error wherever a window falls."""
-
-    def __init__(self, watts, growth):
-        self.watts, self.growth, self.origin = watts, growth, time.monotonic()
-
-    def meter(self, behind_s=0.0):
-        return python_meter(
-            f"{self.watts} * math.exp({self.growth} * (t - {self.origin + behind_s}))"
-        )
-
-    def joules_until(self, seconds):
-        return self.watts / self.growth * math.exp(self.growth * (seconds - self.origin))
-
-    def joules(self, window, shift_s=0.0):
-        start, end = (window[key] / 1e9 + shift_s for key in ("start_ns", "end_ns"))
-        return self.joules_until(end) - self.joules_until(start)
-
-    def error(self, batch, shift_s=0.0):
-        (window,) = batch["windows"]
-        reported = batch["power"]["joules_per_item"] * window["iterations"] * batch["batch"]
-        return abs(reported / self.joules(window, shift_s) - 1)
 
 
 def test_a_10_hz_meter_is_integrated_within_1_percent(bench, relu):
@@ -66,8 +42,7 @@ def test_samples_200_ms_out_miss_that_bound_unless_the_lag_is_known(
 
 def test_a_counter_that_wraps_is_within_1_percent(bench, relu):
     curve, range_uj = Curve(30, 0.1), 50_000_000
-    counter = sysfs.rapl_zone(bench.sysroot, range_uj=range_uj)
-    with sysfs.live(counter, lambda: int(curve.joules_until(time.monotonic()) * 1e6) % range_uj):
+    with curve.counter(bench.sysroot, range_uj):
         (batch,) = bench.run(relu, "--min-seconds", "2").result["batches"]
     assert curve.joules(batch["windows"][0]) * 1e6 > range_uj
     assert curve.error(batch) < 0.01
