@@ -71,10 +71,12 @@ class CommandMeter(Sensor):
             *lines, unfinished = (unfinished + chunk).replace(b"\r", b"\n").split(b"\n")
             if len(unfinished) > _LONGEST_LINE:
                 lines, unfinished = [*lines, unfinished], b""
+            streaming = now_ns - last_read_ns < _STREAMING_GAP_S * 1e9
             if lines:
                 _record_lines(recording, [line for line in lines if line], last_read_ns, now_ns)
                 last_read_ns = now_ns
-            if not unfinished or len(chunk) > _LONGEST_LINE // 4:
+            # A slow meter paces this loop itself, and each needless wake-up costs the model.
+            if (streaming and not unfinished) or len(chunk) > _LONGEST_LINE // 4:
                 time.sleep(_SHORTEST_PERIOD_S)
         self.close()
         recording.fault(self._how_it_ended(), final=True)

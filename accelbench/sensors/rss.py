@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import psutil
 
 from accelbench.report import Channel
@@ -9,9 +11,11 @@ from accelbench.sensors.base import STATE_PERIOD_S, Polled, Sensor, Watched
 
 
 def discover(watched: Watched) -> list[Sensor]:
+    process = functools.lru_cache(maxsize=1)(psutil.Process)
+
     def read() -> float | None:
         try:
-            resident = psutil.Process(watched.pid).memory_info().rss if watched.pid else 0
+            resident = process(watched.pid).memory_info().rss if watched.pid else 0
         except psutil.Error:
             return None
         return resident / 2**20 if resident else None
