@@ -20,4 +20,4 @@ def benchmark():
     targets = Targets()
     with tempfile.TemporaryDirectory() as folder, Bench(Path(folder)) as bench:
         yield bench, targets
-    sys.exit(targets.missed)
+    sys.exit(1 if targets.missed else 0)

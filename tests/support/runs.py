@@ -120,10 +120,17 @@ class Run:
         wait_until(lambda: not self.descendants(), "every child to end", 15)
 
     def kill_all(self):
-        for process in (*self.descendants(), self.process):
+        """The client first, so that a supervisor that is still there can remove its folder."""
+        left = self.descendants()
+        for process in left:
+            with suppress(psutil.Error):
+                process.resume()
+        with suppress(psutil.Error):
+            self.process.kill()
+        self.process.wait()
+        for process in psutil.wait_procs(left, timeout=5)[1]:
             with suppress(psutil.Error):
                 process.kill()
-        self.process.wait()
 
 
 class Bench:
