@@ -35,13 +35,22 @@ class Window(Record, frozen=True, kw_only=True):
 
 
 class Histogram(Record, frozen=True, kw_only=True):
-    """Call latencies. Bucket `i` holds those from 1.001**i up to 1.001**(i + 1) nanoseconds."""
+    """Call latencies. Bucket `i` holds those from 1.001**i up to 1.001**(i + width) nanoseconds."""
 
     buckets: list[Annotated[int, Meta(ge=0, le=50_000)]]
     counts: list[int]
     min_ns: int
     max_ns: int
     total_ns: int
+    width: Annotated[int, Meta(ge=1, le=100)] = 1
+
+
+class Lateness(Record, frozen=True, kw_only=True):
+    """Paced calls, timed from when each was due."""
+
+    rate_hz: Positive
+    histogram: Histogram
+    missed: int  # Calls that ended after the next was due.
 
 
 class Series(Record, frozen=True, kw_only=True):
@@ -103,6 +112,7 @@ class Timing(Record, frozen=True, kw_only=True):
     # Over the windows and the untimed load around them; null where the system does not say.
     loaded_ns: int
     other_cpu_ns: int | None
+    lateness: Lateness | None = None
 
 
 class Evidence(Record, frozen=True, kw_only=True):
@@ -121,6 +131,13 @@ class Latency(Record, frozen=True, kw_only=True):
     mean: float
     min: float
     max: float
+
+
+class Paced(Record, frozen=True, kw_only=True):
+    rate_hz: float
+    latency_ms: Latency  # From the scheduled start.
+    missed_deadlines: int
+    missed_percent: float
 
 
 class Power(Record, frozen=True, kw_only=True):
@@ -151,6 +168,7 @@ class Measurement(Record, frozen=True, kw_only=True):
     reason: Reason | None = None
     windows: list[Window] = field(default_factory=list)
     latency_ms: Latency | None = None
+    paced: Paced | None = None  # Null unless a rate was asked for.
     undersampled: list[str] = field(default_factory=list)
     qps: float | None = None
     rss_mb: float | None = None
@@ -215,6 +233,9 @@ class Headline(Record, frozen=True, kw_only=True):
     power_scope: Scope | None
     # Each process's own total over the total of the medians; the same for any reference.
     relative_total: Spread
+    # These two are null unless a rate was asked for.
+    paced_p99_ms: Spread | None = None
+    missed_percent: Spread | None = None
     null_reasons: NullReasons = field(default_factory=dict)
 
 
@@ -262,6 +283,7 @@ class Method(Record, frozen=True, kw_only=True):
     min_seconds: float
     min_calls: int
     repeats: int
+    rate_hz: Positive | None = None
 
 
 class Advice(Record, frozen=True, kw_only=True):

@@ -8,32 +8,23 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from accelbench.measure import energy, figures
+from accelbench.analysis.discrepancy import Discrepancy, differences
+from accelbench.measure import energy, figures, pacing
 from accelbench.measure.conclude import catalogue_reference, conclude, official_entry
-from accelbench.measure.histogram import lower_edge_ns
+from accelbench.measure.histogram import is_sound
 from accelbench.report import (
     Evidence,
-    Histogram,
     Measurement,
     PowerTrace,
     Report,
     Result,
     Window,
 )
-
-# Allows for another machine's maths library, and for nothing that a person would type.
-_SAME_WITHIN = 1e-11
-_WORDING = {"detail", "description", "null_reasons", "unofficial_reasons", "warnings"}
-
-
-class Discrepancy(NamedTuple):
-    key: str
-    problem: str
 
 
 def verify(report: Report) -> list[Discrepancy]:
@@ -78,7 +69,7 @@ def _verify_result(result: Result) -> Iterator[Discrepancy]:
     expected = conclude(replace(result, reference=reference, **rebuilt))
     if len(result.unofficial_reasons) != len(expected.unofficial_reasons):
         yield Discrepancy("unofficial_reasons", f"should be {expected.unofficial_reasons}")
-    yield from _differences(msgspec.to_builtins(result), msgspec.to_builtins(expected), "")
+    yield from differences(msgspec.to_builtins(result), msgspec.to_builtins(expected), "")
 
 
 def _plan(result: Result) -> Iterator[Discrepancy]:
@@ -110,7 +101,7 @@ def _soundness(run: Measurement, result: Result) -> Iterator[Discrepancy]:
             yield Discrepancy("reason", "is missing")
         return
     timing = run.evidence.timing
-    if not _is_sound(timing.histogram):
+    if timing.histogram.width != 1 or not is_sound(timing.histogram):
         yield Discrepancy("evidence.timing.histogram", "does not add up")
         return
     yield from _windows(run, run.evidence, result)
@@ -129,39 +120,23 @@ def _windows(run: Measurement, evidence: Evidence, result: Result) -> Iterator[D
     if (claimed := sum(window.iterations for window in run.windows)) != calls:
         yield Discrepancy("windows.iterations", f"is {claimed}, but the histogram has {calls}")
     span_ns = sum(window.end_ns - window.start_ns for window in run.windows)
-    if span_ns != histogram.total_ns:
+    lateness = evidence.timing.lateness
+    if (lateness.rate_hz if lateness else None) != result.method.rate_hz:
+        yield Discrepancy("paced.rate_hz", "is not the method's rate_hz")
+    elif lateness and not pacing.agrees(lateness, histogram):
+        yield Discrepancy("evidence.timing.lateness", "does not add up")
+    # Paced calls have waits between them.
+    if span_ns < histogram.total_ns or (span_ns > histogram.total_ns and not lateness):
         yield Discrepancy(
             "windows",
             f"start_ns to end_ns is {span_ns} ns, but the calls took {histogram.total_ns}",
         )
     if run.batch < 1 or run.batch * calls != items:
         yield Discrepancy("batch", f"is {run.batch}, but {calls} calls did {items} items")
-    if histogram.total_ns < result.method.min_seconds * 1e9 or calls < result.method.min_calls:
+    if span_ns < result.method.min_seconds * 1e9 or calls < result.method.min_calls:
         yield Discrepancy("windows", "fall short of the method's min_seconds or min_calls")
     if evidence.power and not _traces(evidence.power, run.windows):
         yield Discrepancy("evidence.power", "does not cover the windows")
-
-
-def _is_sound(histogram: Histogram) -> bool:
-    buckets, counts = histogram.buckets, histogram.counts
-    if not buckets or len(buckets) != len(counts) or min(counts) < 1:
-        return False
-
-    def within(value: int, low: float, high: float) -> bool:
-        return low * (1 - 1e-9) <= value <= high * (1 + 1e-9)
-
-    least, most = (
-        sum(lower_edge_ns(b + step) * count for b, count in zip(buckets, counts, strict=True))
-        for step in (0, 1)
-    )
-    # A coarse clock's latencies of 0 ns are counted as 1 ns.
-    zeros = counts[0] if buckets[0] == 0 else 0
-    return (
-        all(early < late for early, late in itertools.pairwise(buckets))
-        and within(histogram.min_ns, lower_edge_ns(buckets[0]), lower_edge_ns(buckets[0] + 1))
-        and within(histogram.max_ns, lower_edge_ns(buckets[-1]), lower_edge_ns(buckets[-1] + 1))
-        and within(histogram.total_ns, max(1, least - zeros), most)
-    )
 
 
 def _traces(trace: PowerTrace, windows: Sequence[Window]) -> bool:
@@ -176,26 +151,3 @@ def _rebuild(run: Measurement, result: Result) -> Measurement:
     if run.evidence is None:
         return Measurement(batch=run.batch, status="skipped", reason=run.reason)
     return figures.summarise(run.batch, run.windows, run.evidence, result.idle, run.null_reasons)
-
-
-def _differences(claimed: Any, computed: Any, key: str) -> Iterator[Discrepancy]:
-    if claimed == computed:
-        return
-    if isinstance(claimed, dict) and isinstance(computed, dict):
-        for name in {**computed, **claimed}:
-            if name not in _WORDING:
-                inner = f"{key}.{name}" if key else name
-                yield from _differences(claimed.get(name), computed.get(name), inner)
-    elif isinstance(claimed, list) and isinstance(computed, list) and len(claimed) == len(computed):
-        for index, pair in enumerate(zip(claimed, computed, strict=True)):
-            yield from _differences(pair[0], pair[1], f"{key}[{index}]")
-    elif not (
-        isinstance(claimed, float)
-        and isinstance(computed, float)
-        and math.isclose(claimed, computed, rel_tol=_SAME_WITHIN, abs_tol=1e-15)
-    ):
-        yield Discrepancy(key, f"is {_show(claimed)}, but the evidence gives {_show(computed)}")
-
-
-def _show(value: Any) -> str:
-    return "a figure" if isinstance(value, dict) else msgspec.json.encode(value).decode()[:80]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import click
 
 from accelbench import report_file
-from accelbench.analysis.verify import Discrepancy, verify
+from accelbench.analysis.discrepancy import Discrepancy
+from accelbench.analysis.verify import verify
 from accelbench.cli.exit_codes import ANSWER_IS_NO, DONE
 from accelbench.cli.flags import user_path
 from accelbench.errors import one_line

@@ -6,13 +6,13 @@ import statistics
 from collections.abc import Sequence
 
 from accelbench.measure import energy, rules
-from accelbench.measure.histogram import percentile_ns
+from accelbench.measure.histogram import PERCENTILES, latency_ms
+from accelbench.measure.pacing import paced_figures
 from accelbench.report import (
     Check,
     Deviation,
     Evidence,
     Idle,
-    Latency,
     Measurement,
     NullReasons,
     Power,
@@ -21,7 +21,6 @@ from accelbench.report import (
 )
 
 MB = 2**20
-PERCENTILES = (50, 90, 95, 99)
 
 
 def summarise(
@@ -33,7 +32,7 @@ def summarise(
 ) -> Measurement:
     timing, histogram = evidence.timing, evidence.timing.histogram
     calls = sum(histogram.counts)
-    seconds = histogram.total_ns / 1e9
+    seconds = sum(window.end_ns - window.start_ns for window in windows) / 1e9
     check = _check(evidence.deviation) if evidence.deviation else None
     temperatures = [value for s in evidence.sensors if s.unit == "C" for value in s.values]
     clocks = [statistics.fmean(s.values) for s in evidence.sensors if s.unit == "MHz" and s.values]
@@ -41,12 +40,8 @@ def summarise(
         batch=batch,
         status="wrong_output" if check and not check.passed else "ok",
         windows=windows,
-        latency_ms=Latency(
-            **{f"p{percent}": percentile_ns(histogram, percent) / 1e6 for percent in PERCENTILES},
-            mean=histogram.total_ns / calls / 1e6,
-            min=histogram.min_ns / 1e6,
-            max=histogram.max_ns / 1e6,
-        ),
+        latency_ms=latency_ms(histogram),
+        paced=paced_figures(timing.lateness) if timing.lateness else None,
         undersampled=[f"p{p}" for p in PERCENTILES if calls < rules.calls_needed(p)],
         qps=timing.items / seconds,
         rss_mb=(timing.peak_rss_bytes - timing.stamp_bytes) / MB,

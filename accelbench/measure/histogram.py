@@ -1,15 +1,18 @@
-"""Percentiles from a latency histogram with 0.1% buckets."""
+"""Latency histograms with logarithmic buckets: percentiles, merging and soundness."""
 
 from __future__ import annotations
 
 import bisect
 import itertools
 import math
+from collections import Counter
+from collections.abc import Sequence
 
-from accelbench.report import Histogram
+from accelbench.report import Histogram, Latency
 
 RATIO = 1.001
 LOG_RATIO = math.log(RATIO)
+PERCENTILES = (50, 90, 95, 99)
 
 
 def lower_edge_ns(bucket: float) -> float:
@@ -17,8 +20,58 @@ def lower_edge_ns(bucket: float) -> float:
 
 
 def percentile_ns(histogram: Histogram, percent: int) -> float:
-    """The middle of the bucket with the nearest-rank call: within 0.05% of that call."""
+    """The middle of the bucket with the nearest-rank call: within half a bucket of that call."""
     totals = list(itertools.accumulate(histogram.counts))
     rank = -(-totals[-1] * percent // 100)
-    middle = lower_edge_ns(histogram.buckets[bisect.bisect_left(totals, rank)] + 0.5)
+    bucket = histogram.buckets[bisect.bisect_left(totals, rank)]
+    middle = lower_edge_ns(bucket + histogram.width / 2)
     return float(min(max(middle, histogram.min_ns), histogram.max_ns))
+
+
+def latency_ms(histogram: Histogram) -> Latency:
+    return Latency(
+        **{f"p{percent}": percentile_ns(histogram, percent) / 1e6 for percent in PERCENTILES},
+        mean=histogram.total_ns / sum(histogram.counts) / 1e6,
+        min=histogram.min_ns / 1e6,
+        max=histogram.max_ns / 1e6,
+    )
+
+
+def merge(parts: Sequence[Histogram], width: int) -> Histogram:
+    """All their calls, in buckets of `width`, which must be a multiple of each one's own."""
+    counts: Counter[int] = Counter()
+    for part in parts:
+        for bucket, count in zip(part.buckets, part.counts, strict=True):
+            counts[bucket - bucket % width] += count
+    buckets = sorted(counts)
+    return Histogram(
+        buckets=buckets,
+        counts=[counts[bucket] for bucket in buckets],
+        min_ns=min(part.min_ns for part in parts),
+        max_ns=max(part.max_ns for part in parts),
+        total_ns=sum(part.total_ns for part in parts),
+        width=width,
+    )
+
+
+def is_sound(histogram: Histogram) -> bool:
+    """Whether its buckets agree with its extremes and its total."""
+    buckets, counts, width = histogram.buckets, histogram.counts, histogram.width
+    if not buckets or len(buckets) != len(counts) or min(counts) < 1:
+        return False
+
+    def within(value: int, low: float, high: float) -> bool:
+        return low * (1 - 1e-9) <= value <= high * (1 + 1e-9)
+
+    least, most = (
+        sum(lower_edge_ns(b + step) * count for b, count in zip(buckets, counts, strict=True))
+        for step in (0, width)
+    )
+    # A coarse clock's latencies of 0 ns are counted as 1 ns.
+    zeros = counts[0] if buckets[0] == 0 else 0
+    return (
+        all(early < late for early, late in itertools.pairwise(buckets))
+        and within(histogram.min_ns, lower_edge_ns(buckets[0]), lower_edge_ns(buckets[0] + width))
+        and within(histogram.max_ns, lower_edge_ns(buckets[-1]), lower_edge_ns(buckets[-1] + width))
+        and within(histogram.total_ns, max(1, least - zeros), most)
+    )

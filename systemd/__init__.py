@@ -1,0 +1,1 @@
+"""The systemd unit, and what is installed beside it."""
