@@ -91,7 +91,8 @@ def _require_readable(counter: Path) -> None:
         files.read(counter)
     except PermissionError:
         raise SensorError(
-            "only root may read the counters; allow it with: "
+            "this user may not read the counters; `sudo bench service install` opens them to the "
+            "group accelbench, and this to everyone until the next boot: "
             f"sudo chmod a+r {counter.parent.parent}/intel-rapl:*/energy_uj"
         ) from None
     except OSError as error:
