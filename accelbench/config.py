@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
 from importlib import resources
@@ -27,6 +28,10 @@ Batches = Annotated[list[Annotated[int, Meta(ge=1, le=65_536)]], Meta(min_length
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Delay = Annotated[float, Meta(ge=0, le=60)]
 Shape = Annotated[list[Annotated[int, Meta(ge=0, le=2**31)]], Meta(max_length=32)]
+Command = Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")]
+LongSeconds = Annotated[float, Meta(ge=1, le=400 * 86_400)]
+Limit = Annotated[float, Meta(ge=0, le=10**9)]
+Celsius = Annotated[float, Meta(gt=0, le=200)]
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -49,6 +54,7 @@ class Defaults(Section, frozen=True):
     timeout_seconds: Seconds | UnsetType = UNSET
     prepare_timeout_seconds: Seconds | UnsetType = UNSET
     memory_reserve_mb: Annotated[float, Meta(ge=0, le=2**30)] | UnsetType | None = UNSET
+    rate_hz: Annotated[float, Meta(ge=0.01, le=100_000)] | UnsetType | None = UNSET
 
 
 class ModelSection(Defaults, frozen=True):
@@ -57,10 +63,35 @@ class ModelSection(Defaults, frozen=True):
 
 class PowerSection(Section, frozen=True):
     enabled: bool | UnsetType = UNSET
-    command: Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")] | UnsetType | None = UNSET
+    command: Command | UnsetType | None = UNSET
     scope: Scope | UnsetType = UNSET
     lag_seconds: Delay | UnsetType | None = UNSET
     averaging_seconds: Delay | UnsetType | None = UNSET
+
+
+class ChamberSection(Section, frozen=True):
+    command: Command | None = None
+
+
+class SoakSection(Section, frozen=True):
+    duration_seconds: LongSeconds | UnsetType | None = UNSET
+    turn_seconds: LongSeconds | UnsetType | None = UNSET
+    max_p99_ms: Limit | UnsetType | None = UNSET
+    max_temperature_c: Celsius | UnsetType | None = UNSET
+    max_drift_percent: Limit | UnsetType | None = UNSET
+    max_leak_mb_per_hour: Limit | UnsetType | None = UNSET
+    max_slowdown_percent: Limit | UnsetType | None = UNSET
+    max_missed_percent: Limit | UnsetType | None = UNSET
+    max_crashes: Annotated[int, Meta(ge=0, le=10**9)] | UnsetType | None = UNSET
+    ceiling_c: Celsius | UnsetType | None = UNSET
+
+
+class DaemonSection(Section, frozen=True):
+    listen: list[str] = field(default_factory=list)
+    max_queued: Annotated[int, Meta(ge=1, le=10_000)] = 100
+    max_results_mb: Limit = 1024
+    max_uploads_mb: Limit = 4096
+    max_attempts: Annotated[int, Meta(ge=1, le=1000)] = 5
 
 
 class Config(Section, frozen=True):
@@ -68,15 +99,31 @@ class Config(Section, frozen=True):
     power: PowerSection = field(default_factory=PowerSection)
     device_name: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
     models: dict[str, ModelSection] = field(default_factory=dict)
+    meters: dict[str, PowerSection] = field(default_factory=dict)
+    chamber: ChamberSection = field(default_factory=ChamberSection)
+    soak: SoakSection = field(default_factory=SoakSection)
+    daemon: DaemonSection = field(default_factory=DaemonSection)
 
 
-_SUBSECTIONS: dict[str, type[Section]] = {"defaults": Defaults, "power": PowerSection}
-_NAMED_SUBSECTIONS: dict[str, type[Section]] = {"models": ModelSection, "inputs": InputSection}
+_SUBSECTIONS: dict[str, type[Section]] = {
+    "defaults": Defaults,
+    "power": PowerSection,
+    "chamber": ChamberSection,
+    "soak": SoakSection,
+    "daemon": DaemonSection,
+}
+_NAMED_SUBSECTIONS: dict[str, type[Section]] = {
+    "models": ModelSection,
+    "inputs": InputSection,
+    "meters": PowerSection,
+}
+_NUMBER = r"(\d*\.?\d+|\d+,\d{1,2})"  # "1,500" could be one and a half or fifteen hundred.
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 S = TypeVar("S", bound=Section)
 
 
+@functools.cache
 def shipped() -> Config:
     file = resources.files("accelbench.configs").joinpath("benchmark_config.json")
     return msgspec.json.decode(file.read_bytes(), type=Config)
@@ -165,13 +212,20 @@ def _from_text(key: str, text: str, where: str) -> Any:
             example = "1x3x224x224" if key == "shape" else "1,2,4"
             raise BadKey(where, f"{text!r} is not a list of sizes. Write it like {example}.")
         return [int(size) for size in sizes]
-    if key in ("threads", "warmup", "min_calls", "repeats"):
+    if key in ("threads", "warmup", "min_calls", "repeats", "max_crashes"):
         if not re.fullmatch(r"-?[0-9]{1,12}", text):
             raise BadKey(where, f"{text!r} is not a whole number. Write it in digits alone.")
         return int(text)
+    if key == "listen":
+        return [text]
+    if key.endswith(("_hz", "_ms", "_c", "_percent", "_per_hour", "_mb")):
+        if not (
+            match := re.fullmatch(rf"{_NUMBER}{'(?: ?hz)?' * (key == 'rate_hz')}", text.lower())
+        ):
+            raise BadKey(where, f"{text!r} is not a number. Write it like 30 or 2.5.")
+        return float(match[1].replace(",", "."))
     if key.endswith("_seconds"):
-        # "1,500" could be one and a half or fifteen hundred.
-        match = re.fullmatch(r"(\d*\.?\d+|\d+,\d{1,2}) ?([smhd]?)", text.lower())
+        match = re.fullmatch(rf"{_NUMBER} ?([smhd]?)", text.lower())
         if not match:
             raise BadKey(where, f"{text!r} is not a duration. Write it like 2, 0.5s, 10m or 1h.")
         return float(match[1].replace(",", ".")) * _UNIT_SECONDS[match[2]]

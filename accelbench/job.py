@@ -1,8 +1,11 @@
-"""What a client asks for, with every default filled in."""
+"""A job with every default filled in. A daemon stores it, so later fields need defaults."""
 
 from __future__ import annotations
 
+from msgspec import field
+
 from accelbench.report import Model, Record, Reference, Scope
+from accelbench.soak.evidence import SoakPlan
 
 SITE_FILE = "site.json"  # In the run's folder.
 
@@ -31,6 +34,8 @@ class ModelRequest(Record, frozen=True, kw_only=True):
     min_calls: int
     repeats: int
     limits: Limits
+    rate_hz: float | None = None
+    inputs_path: str | None = None
 
 
 class Baseline(Record, frozen=True, kw_only=True):
@@ -44,6 +49,11 @@ class Job(Record, frozen=True, kw_only=True):
     models: list[ModelRequest]
     baselines: list[Baseline]
     command: list[str]
+    soak: SoakPlan | None = None
+    power: bool = True
+    meter: str | None = None  # A name in the site's `meters`.
+    device_name: str | None = None
+    uploads: dict[str, str] = field(default_factory=dict)  # Each relative path's SHA-256.
 
 
 class PowerSettings(Record, frozen=True, kw_only=True):
@@ -60,3 +70,5 @@ class Site(Record, frozen=True, kw_only=True):
 
     device_name: str | None
     power: PowerSettings
+    meters: dict[str, PowerSettings]
+    chamber_command: str | None

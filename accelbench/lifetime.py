@@ -6,14 +6,30 @@ import ctypes
 import os
 import signal
 import sys
+import tempfile
 import threading
 from pathlib import Path
 
 from accelbench import paths
-from accelbench.errors import one_line
+from accelbench.errors import InputError, one_line
 
+RUN_DIR_PREFIX = "accelbench-"
+_LONGEST_TEMP_PATH = 48  # A socket's whole path must fit in 103 bytes.
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+# systemd talks to the supervisor alone, and a model must not choose the runtime's options.
+_NOT_INHERITED = {"NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "ORT_LOAD_CONFIG_FROM_MODEL"}
+
+
+def make_run_dir() -> Path:
+    """Only its owner can open it, and so the sockets in it."""
+    try:
+        short = len(tempfile.gettempdir().encode()) <= _LONGEST_TEMP_PATH
+        return Path(tempfile.mkdtemp(prefix=RUN_DIR_PREFIX, dir=None if short else "/tmp"))
+    except OSError as error:
+        raise InputError(
+            f"Cannot make a temporary folder: {error}. Free some space, or set TMPDIR."
+        ) from None
 
 
 def service_command(name: str, *arguments: str) -> list[str]:
@@ -23,7 +39,7 @@ def service_command(name: str, *arguments: str) -> list[str]:
 
 def service_environment() -> dict[str, str]:
     return {
-        **os.environ,
+        **{name: value for name, value in os.environ.items() if name not in _NOT_INHERITED},
         # Absolute, because a service has another working folder.
         paths.HOME_VARIABLE: str(paths.cache_dir()),
         paths.SYSROOT_VARIABLE: str(paths.sysroot()),

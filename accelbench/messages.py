@@ -1,4 +1,4 @@
-"""Every message between processes (docs/synchronisation.md)."""
+"""Every message between a supervisor and its children (docs/synchronisation.md)."""
 
 from __future__ import annotations
 
@@ -6,21 +6,21 @@ from typing import Union
 
 import msgspec
 
-from accelbench.job import BackendChoice, Job, ModelRequest, PowerSettings
+from accelbench.job import BackendChoice, ModelRequest, PowerSettings
 from accelbench.report import (
     Channel,
     Deviation,
+    Histogram,
     Idle,
+    Lateness,
     Measurement,
     Model,
     Reason,
-    Report,
     Result,
     Timing,
     Window,
 )
-
-PROTOCOL = 1
+from accelbench.soak.evidence import Interval
 
 
 class Message(msgspec.Struct, frozen=True, kw_only=True, tag=True):
@@ -28,49 +28,6 @@ class Message(msgspec.Struct, frozen=True, kw_only=True, tag=True):
 
     seq: int = 0  # Counts up from 1 on each link, so a gap reveals a loss.
     sent_ns: int = 0  # The sender's CLOCK_MONOTONIC.
-
-
-# Client and supervisor.
-
-
-class Submit(Message, frozen=True, kw_only=True):
-    protocol: int
-    job: Job
-
-
-class Cancel(Message, frozen=True):
-    pass
-
-
-class Refused(Message, frozen=True, kw_only=True):
-    """The request was bad and nothing was measured. Also sent by prepare."""
-
-    message: str
-
-
-class Notice(Message, frozen=True, kw_only=True):
-    message: str
-
-
-class Started(Message, frozen=True, kw_only=True):
-    report: Report  # Without results yet.
-
-
-class Progress(Message, frozen=True, kw_only=True):
-    subject: str
-    step: str
-    remaining_s: float | None
-
-
-class ResultSoFar(Message, frozen=True, kw_only=True):
-    """A whole result as it would stand if the run ended now, so any ending can be saved."""
-
-    index: int
-    result: Result
-
-
-class Finished(Message, frozen=True, kw_only=True):
-    interrupted: str | None  # Why it ended early, if it did.
 
 
 # Any child and its supervisor.
@@ -89,6 +46,12 @@ class Step(Message, frozen=True, kw_only=True):
 
 class Failed(Message, frozen=True, kw_only=True):
     reason: Reason
+
+
+class Refused(Message, frozen=True, kw_only=True):
+    """The user can mend this."""
+
+    message: str
 
 
 # Prepare.
@@ -121,6 +84,23 @@ class Checked(Message, frozen=True, kw_only=True):
     why_not: str = ""
 
 
+class SaveReference(Message, frozen=True, kw_only=True):
+    """Answered by `Checked`, which says why there are no right outputs if there are none."""
+
+    prepared: Prepared
+    batch: int
+    threads: int
+
+
+class Survey(Message, frozen=True, kw_only=True):
+    power: PowerSettings
+    device_name: str | None
+
+
+class Surveyed(Message, frozen=True, kw_only=True):
+    json: bytes
+
+
 class ListOperators(Message, frozen=True, kw_only=True):
     prepared: Prepared
     backend: BackendChoice
@@ -145,6 +125,31 @@ class Measure(Message, frozen=True, kw_only=True):
     guard_s: float
     min_window_s: float
     aggregator: str
+    rate_hz: float | None
+
+
+class Sustain(Message, frozen=True, kw_only=True):
+    """One turn of a soak. `Measured` says that the load begins, and `Lap`s follow."""
+
+    prepared: Prepared
+    backend: BackendChoice
+    batch: int
+    warmup: int
+    rate_hz: float | None
+    turn_ns: int
+    lap_ns: int
+    checked: bool
+
+
+class Lap(Message, frozen=True, kw_only=True):
+    number: int  # From 0 in each process.
+    window: Window
+    histogram: Histogram
+    lateness: Lateness | None
+    rss_bytes: int
+    checks: int
+    wrong: list[Deviation]
+    other_cpu_ns: int | None
 
 
 class Timings(Message, frozen=True, kw_only=True):
@@ -166,6 +171,7 @@ class Measured(Message, frozen=True, kw_only=True):
 
 class StartMonitor(Message, frozen=True, kw_only=True):
     power: PowerSettings
+    chamber_command: str | None
     aggregator: str
 
 
@@ -256,6 +262,27 @@ class CloseBatch(Message, frozen=True, kw_only=True):
 
 class BatchClosed(Message, frozen=True, kw_only=True):
     measurement: Measurement
+
+
+class CloseLap(Message, frozen=True, kw_only=True):
+    lap: Lap
+    start_ns: int  # The soak's time under load before it.
+    wall_time: str
+
+
+class LapClosed(Message, frozen=True, kw_only=True):
+    interval: Interval
+
+
+class AskHottest(Message, frozen=True):
+    pass
+
+
+class Hottest(Message, frozen=True, kw_only=True):
+    """The device's highest temperature since the last such question, if any was read."""
+
+    channel: str | None = None
+    temperature_c: float = 0.0
 
 
 class Conclude(Message, frozen=True, kw_only=True):

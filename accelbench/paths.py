@@ -9,6 +9,7 @@ import platformdirs
 
 HOME_VARIABLE = "ACCELBENCH_HOME"
 SYSROOT_VARIABLE = "ACCELBENCH_SYSROOT"
+SERVICE_STATE = Path("/var/lib/accelbench/state")
 
 
 def _from_environment(variable: str) -> Path | None:
@@ -19,6 +20,12 @@ def _from_environment(variable: str) -> Path | None:
 def cache_dir() -> Path:
     """The folder for whatever can be made again: assembled models and a run's scratch files."""
     return _from_environment(HOME_VARIABLE) or platformdirs.user_cache_path("accelbench")
+
+
+def state_dir() -> Path:
+    """The folder for what cannot: a daemon's jobs and results, and keys."""
+    home = _from_environment(HOME_VARIABLE)
+    return home / "state" if home else platformdirs.user_state_path("accelbench")
 
 
 def sysroot() -> Path:

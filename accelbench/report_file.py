@@ -9,44 +9,51 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from accelbench.errors import InputError, one_line
 from accelbench.report import FORMAT, RULES, Report
+from accelbench.soak.report import SoakReport
 from accelbench.textfile import parse_json, read_text
 
 LIMIT_MB = 64
 _FOLDER = Path("results")
 _TRIAL_BYTES_PER_MODEL = 2**19
-_NUMBER_LIST = re.compile(r"\[\n[-+.,\deE\s]*\]")
+_NUMBER_LIST = re.compile(r"\[\n[-+.,\deEnul\s]*\]")
 
 
 class MalformedReportError(InputError):
     """It says that it is a report, but a value in it is missing or of the wrong kind."""
 
-    def __init__(self, path: Path, key: str, problem: str) -> None:
-        super().__init__(f"{path} is damaged at {key}: {problem}. Use an unedited copy.")
+    def __init__(self, source: str, key: str, problem: str) -> None:
+        super().__init__(f"{source} is damaged at {key}: {problem}. Use an unedited copy.")
         self.key, self.problem = key, problem
 
 
 def read(path: Path) -> Report:
-    table = parse_json(read_text(path, "report", LIMIT_MB), path)
+    return from_table(parse_json(read_text(path, "report", LIMIT_MB), path), str(path))
+
+
+def from_table(table: Any, source: str) -> Report:
     declared = table.get("format") if isinstance(table, dict) else None
     if not str(declared).startswith("accelbench-report/"):
-        raise InputError(f"{path} is not an accelbench report. Give a file that `bench run` wrote.")
+        raise InputError(
+            f"{source} is not an accelbench report. Give a file that `bench run` wrote."
+        )
     if declared != FORMAT or str(table.get("rules", RULES)).removesuffix(".0") != str(RULES):
         raise InputError(
-            f"{path} has format {one_line(str(declared), 40)} and rules "
+            f"{source} has format {one_line(str(declared), 40)} and rules "
             f"{one_line(str(table.get('rules')), 20)}, which this version does not know. "
             "Upgrade accelbench."
         )
     try:
         # Not strict, since a tool that saves a report again may write 12 as 12.0.
-        return msgspec.convert(table, Report, strict=False)
+        return msgspec.convert(table, SoakReport if "soak" in table else Report, strict=False)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$")
-        raise MalformedReportError(path, place.strip(".`") or "the top", problem) from None
+        raise MalformedReportError(source, place.strip(".`") or "the top", problem) from None
 
 
 def to_json(value: object) -> str:
@@ -79,18 +86,20 @@ class Destination:
     def would_replace(self) -> bool:
         return self._path is not None and self._path.exists()
 
-    def save(self, report: Report) -> Path:
+    def save(self, report: Report, text: str) -> Path:
+        """Saving again replaces the same file."""
         self._folder.mkdir(parents=True, exist_ok=True)
-        with _written(self._folder, to_json(report).encode()) as whole:
+        with _written(self._folder, text.encode()) as whole:
             if self._path is None:
-                return _give_unused_name(whole, _stem(report))
-            whole.replace(self._path.resolve())
+                self._path = _give_unused_name(whole, _stem(report))
+            else:
+                whole.replace(self._path.resolve())
             return self._path
 
 
-def rescue(report: Report) -> Path:
+def rescue(report: Report, text: str) -> Path:
     """For when the destination has failed since the run began."""
-    with _written(Path(tempfile.gettempdir()), to_json(report).encode()) as whole:
+    with _written(Path(tempfile.gettempdir()), text.encode()) as whole:
         return _give_unused_name(whole, _stem(report))
 
 
@@ -131,6 +140,8 @@ def _give_unused_name(whole: Path, stem: str) -> Path:
 
 
 def _stem(report: Report) -> str:
-    models = [result.model.name for result in report.results]
-    parts = (report.device.name, models[0] if len(models) == 1 else "multi")
+    models, kind = [result.model.name for result in report.results], []
+    if isinstance(report, SoakReport):
+        models, kind = list({one.model.name for one in report.soak.evidence.strands}), ["soak"]
+    parts = (report.device.name, models[0] if len(models) == 1 else "multi", *kind)
     return "_".join(re.sub(r"[^\w.]+", "-", part)[:30].strip("-.") or "unnamed" for part in parts)

@@ -1,16 +1,17 @@
-"""Turn flags and config files into a job, refusing whatever is wrong before anything starts."""
+"""Turn flags and config files into what a client asks for, refusing whatever is wrong."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from accelbench import backends, config, report_file
+from accelbench import config, report_file
 from accelbench.analysis.verify import verify
-from accelbench.config import Config, ModelSection, PowerSection
+from accelbench.config import Config, ModelSection
 from accelbench.errors import InputError, one_line, suggest
-from accelbench.job import Baseline, Limits, ModelRequest, PowerSettings, Site
+from accelbench.job import Baseline
 from accelbench.measure import score
+from accelbench.protocol import ModelSpec
 from accelbench.report import Reference
 from accelbench.zoo import catalogue
 
@@ -40,30 +41,31 @@ def find_model(text: str) -> catalogue.Entry | Path:
     )
 
 
-def model_requests(
-    names: Sequence[str], user: Config, config_path: Path | None, flags: ModelSection
-) -> list[ModelRequest]:
+def model_specs(
+    names: Sequence[str],
+    user: Config,
+    config_path: Path | None,
+    flags: ModelSection,
+    inputs: Path | None = None,
+) -> list[ModelSpec]:
+    """Only what the user set: the defaults are those of the machine that measures."""
     models = [find_model(name) for name in names]
     folder = config_path.parent if config_path else Path()
     _refuse_unknown_sections(user, models, config_path)
-    base = config.shipped()
-    requests = []
+    if inputs and not inputs.is_file():
+        raise InputError(f"There is no file of inputs {inputs}. Check the path.")
+    specs = []
     for model in models:
         own = [section for key, section in user.models.items() if _is_about(key, model, folder)]
-        request = _request(model, base.defaults, user.defaults, *own, flags)
-        if request not in requests:
-            requests.append(request)
-    return requests
-
-
-def site(user: Config, flags: PowerSection, device_name: str | None) -> Site:
-    power = config.overlay(config.shipped().power, user.power, flags)
-    if power["command"] == "":
-        raise InputError("The power command is empty. Give a line that prints watts, or omit it.")
-    return Site(
-        device_name=device_name or user.device_name,
-        power=PowerSettings(**power, working_dir=str(Path.cwd())),
-    )
+        spec = ModelSpec(
+            name=(model.stem if isinstance(model, Path) else model.name)[:200],
+            settings=ModelSection(**config.overlay(user.defaults, *own, flags)),
+            local_path=str(model) if isinstance(model, Path) else None,
+            local_inputs=str(inputs.absolute()) if inputs else None,
+        )
+        if spec not in specs:
+            specs.append(spec)
+    return specs
 
 
 def baselines(path: Path) -> list[Baseline]:
@@ -86,27 +88,13 @@ def baselines(path: Path) -> list[Baseline]:
             ),
         )
         for result in report.results
-        if result.headline
+        if result.headline and result.method.rate_hz is None
     ]
     if not found:
-        raise InputError(f"The reference {path} has no measured model. Use a finished report.")
+        raise InputError(
+            f"The reference {path} has nothing to score by. Use a finished, unpaced run."
+        )
     return found
-
-
-def _request(model: catalogue.Entry | Path, *layers: config.Section) -> ModelRequest:
-    values = config.overlay(*layers)
-    return ModelRequest(
-        name=model.stem if isinstance(model, Path) else model.name,
-        path=str(model) if isinstance(model, Path) else None,
-        shapes={name: entry.shape for name, entry in values.get("inputs", {}).items()},
-        backend=backends.choose(values["backend"], values["options"], values["threads"]),
-        batches=values["batches"] and sorted(set(values["batches"])),
-        warmup=values["warmup"],
-        min_seconds=values["min_seconds"],
-        min_calls=values["min_calls"],
-        repeats=values["repeats"],
-        limits=Limits(**{key: values[key] for key in Limits.__struct_fields__}),
-    )
 
 
 def _is_about(key: str, model: catalogue.Entry | Path, config_folder: Path) -> bool:

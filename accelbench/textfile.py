@@ -18,7 +18,7 @@ _MARKS = (
 )
 
 
-def read_text(path: Path, what: str, limit_mb: int) -> str:
+def read_text(path: Path, what: str, limit_mb: int, *, may_be_empty: bool = False) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(limit_mb * 2**20 + 1)
@@ -36,7 +36,7 @@ def read_text(path: Path, what: str, limit_mb: int) -> str:
         ) from None
     # DOS editors end a file with Ctrl-Z.
     text = text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-    if not text.strip():
+    if not text.strip() and not may_be_empty:
         raise InputError(f"The {what} {path} is empty. Check the path.")
     return text
 

@@ -12,14 +12,17 @@ from accelbench.analysis.advice import advise
 from accelbench.measure.conclude import conclude
 from accelbench.measure.ledger import Ledger
 from accelbench.messages import (
+    AskHottest,
     AskPace,
     BatchClosed,
     BeginModel,
     CloseBatch,
     CloseIdle,
+    CloseLap,
     Conclude,
     Concluded,
     Failed,
+    LapClosed,
     Message,
     Pace,
     Ready,
@@ -28,6 +31,7 @@ from accelbench.messages import (
     Timings,
 )
 from accelbench.report import Reason, Window
+from accelbench.soak.laps import LapLedger
 from accelbench.transport import Link
 
 from .child import serve
@@ -40,6 +44,7 @@ class Aggregator:
     def __init__(self, supervisor: Link, data: Link) -> None:
         self._supervisor, self._data = supervisor, data
         self._ledger = Ledger()
+        self._laps = LapLedger(self._ledger)
         self._timings: Timings | None = None
 
     def run(self) -> None:
@@ -66,6 +71,10 @@ class Aggregator:
             return ledger.close_idle(request)
         if isinstance(request, CloseBatch):
             return self._close_batch(request)
+        if isinstance(request, CloseLap):
+            return LapClosed(interval=self._laps.close(request))
+        if isinstance(request, AskHottest):
+            return self._laps.hottest()
         assert isinstance(request, Conclude)
         result = conclude(replace(request.draft, telemetry=ledger.telemetry()))
         return Concluded(result=replace(result, warnings=advise(result)))

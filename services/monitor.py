@@ -19,7 +19,7 @@ def work(supervisor: Link, task: Message) -> None:
     """Runs until it is killed. A meter's guard then sees its pipe close, and ends the meter."""
     assert isinstance(task, StartMonitor)
     aggregator = Link.connect(zmq.PUSH, task.aggregator)
-    sampler = Sampler(task.power)
+    sampler = Sampler(task.power, task.chamber_command)
     supervisor.send(Sensors(channels=sampler.channels, absent=sampler.absent))
     while True:
         # Just after the sensors' own beat, so that their newest readings go at once.

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import msgspec
+
 from accelbench.backends import open_runtime
 from accelbench.errors import InputError, one_line
 from accelbench.host import own_memory
 from accelbench.measure import preparation, scratch, verdict
 from accelbench.messages import (
+    Checked,
     CheckOutputs,
     Failed,
     ListOperators,
@@ -16,6 +19,9 @@ from accelbench.messages import (
     OperatorsRun,
     PrepareModel,
     Refused,
+    SaveReference,
+    Survey,
+    Surveyed,
 )
 from accelbench.report import Reason
 from accelbench.transport import Link
@@ -38,6 +44,13 @@ def perform(task: Message) -> Message:
         return preparation.prepare(task.request, Path(task.scratch))
     if isinstance(task, CheckOutputs):
         return verdict.check_outputs(task.prepared, task.batch, task.threads)
+    if isinstance(task, SaveReference):
+        why_not = verdict.save_reference(task.prepared, task.batch, task.threads)
+        return Checked(deviation=None, why_not=why_not)
+    if isinstance(task, Survey):
+        from accelbench import environment
+
+        return Surveyed(json=msgspec.json.encode(environment.look(task.power, task.device_name)))
     assert isinstance(task, ListOperators)
     files = scratch.Scratch(task.prepared.scratch, task.prepared.model, task.batch)
     operators = open_runtime(task.backend.name).operators_run(

@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from accelbench import config, request
+from accelbench import config
 from accelbench.config import Config, Defaults, ModelSection, PowerSection
 from accelbench.errors import InputError
+
+from support.evidence import model_requests
 
 JSON = """{
   "defaults": {"warmup": 7, "min_seconds": 2.5},
@@ -82,7 +84,7 @@ def test_flags_beat_the_models_section_which_beats_the_defaults(tmp_path):
     }
     user = loaded(tmp_path, json.dumps(table))
     flags = ModelSection(repeats=3)
-    own, other = request.model_requests(["resnet50", "mobilenetv2", "RESNET50"], user, None, flags)
+    own, other = model_requests(["resnet50", "mobilenetv2", "RESNET50"], user, None, flags)
     assert (own.min_seconds, own.min_calls, own.warmup, own.repeats) == (2, 1, 2, 3)
     assert own.backend.options == {"optimization": "basic", "spinning": "0"}
     assert (other.warmup, other.repeats) == (1, 3)
@@ -91,12 +93,12 @@ def test_flags_beat_the_models_section_which_beats_the_defaults(tmp_path):
 def test_a_misspelt_model_in_the_config_is_refused(tmp_path):
     user = loaded(tmp_path, JSON.replace("resnet50", "resnet05"))
     with pytest.raises(InputError, match="Did you mean resnet50"):
-        request.model_requests(["mobilenetv2"], user, None, ModelSection())
+        model_requests(["mobilenetv2"], user, None, ModelSection())
 
 
 def test_a_path_in_the_config_is_found_beside_the_config(tmp_path, relu):
     user = Config(models={"./relu.onnx": ModelSection(warmup=9)})
-    (found,) = request.model_requests([str(relu)], user, tmp_path / "c.json", ModelSection())
+    (found,) = model_requests([str(relu)], user, tmp_path / "c.json", ModelSection())
     assert found.warmup == 9
 
 

@@ -25,23 +25,26 @@ def report(tmp_path, monkeypatch):
     )
 
 
+def save(path, report):
+    return report_file.Destination(path, 1, []).save(report, report_file.to_json(report))
+
+
 def test_a_default_name_is_safe_and_never_overwrites(report, tmp_path):
-    destination = report_file.Destination(None, 1, [])
     several = replace(report, results=report.results * 2)
-    saved = [str(destination.save(one)) for one in (report, report, several)]
+    saved = [str(save(None, one)) for one in (report, report, several)]
     stem = "results/Pi-5-1-2"
     assert saved == [f"{stem}_mobilenetv2.json", f"{stem}_mobilenetv2-2.json", f"{stem}_multi.json"]
     assert len(list((tmp_path / "results").iterdir())) == 3
 
 
 def test_a_report_comes_back_whole_from_new_folders(report, tmp_path):
-    path = report_file.Destination(tmp_path / "a/b/report.json", 1, []).save(report)
+    path = save(tmp_path / "a/b/report.json", report)
     assert report_file.read(path) == report
     assert json.loads(path.read_text())["device"]["name"] == report.device.name
 
 
 def test_a_link_is_written_through(report, tmp_path):
     (tmp_path / "latest.json").symlink_to(tmp_path / "real.json")
-    report_file.Destination(tmp_path / "latest.json", 1, []).save(report)
+    save(tmp_path / "latest.json", report)
     assert (tmp_path / "latest.json").is_symlink()
     assert report_file.read(tmp_path / "real.json") == report

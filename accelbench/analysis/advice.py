@@ -68,7 +68,12 @@ def _power(result: Result, runs: Sequence[Measurement]) -> Advice | None:
     if missed[0].startswith("no power source"):
         return Advice(
             code="no_power",
-            message="No power source covers this run, so it is scored without efficiency.",
+            message="No power source covers this run, so it "
+            + (
+                "has no energy figure."
+                if result.method.rate_hz
+                else "is scored without efficiency."
+            ),
             remedy="Give --power-command a line that prints watts; `bench env` says why "
             "each built-in sensor has none.",
         )
@@ -85,6 +90,8 @@ def _throttled(result: Result, runs: Sequence[Measurement]) -> Advice | None:
     for series in readings:
         if sign := _sign_of_heat(series, limits.get(series.channel)):
             return Advice(code="throttled", message=sign, remedy=_COOL_IT)
+    if result.method.rate_hz:  # A paced device clocks down by design.
+        return None
     clocks = [run.cpu_mhz for run in runs if run.cpu_mhz]
     if clocks and min(clocks) < _CLOCK_FELL_TO * max(clocks):
         return Advice(
@@ -131,7 +138,7 @@ def _busy(result: Result, runs: Sequence[Measurement]) -> Advice | None:
 
 
 def _noisy(result: Result, runs: Sequence[Measurement]) -> Advice | None:
-    if result.headline is None:
+    if result.headline is None or result.method.rate_hz:
         return None
     typical = score.measured(result.headline)
     # The sweep's window too: it came well before the repeats, and so shows a slow drift.
@@ -152,13 +159,27 @@ def _few_samples(result: Result, runs: Sequence[Measurement]) -> Advice | None:
     if not short:
         return None
     calls = min(sum(window.iterations for window in run.windows) for run in short)
+    subject = "P99" if result.method.rate_hz else "P99, and so stability,"
     needed = rules.calls_needed(99)
     # More time, not more calls: that many calls of the largest batch could take an hour.
-    slowest_s = max(run.latency_ms.mean for run in short if run.latency_ms) / 1000
+    slowest_s = max(run.batch / run.qps for run in short if run.qps)
     return Advice(
         code="few_samples",
-        message=f"P99, and so stability, rests on as few as {calls} calls; it needs {needed}.",
+        message=f"{subject} rests on as few as {calls} calls; it needs {needed}.",
         remedy=f"Run with --min-seconds {math.ceil(needed * slowest_s * _SPARE_TIME)}.",
+    )
+
+
+def _overloaded(result: Result, runs: Sequence[Measurement]) -> Advice | None:
+    rate_hz = result.method.rate_hz
+    slow = [r for r in runs if rate_hz and r.latency_ms and r.latency_ms.mean * rate_hz >= 1000]
+    if not slow:
+        return None
+    return Advice(
+        code="overloaded",
+        message=f"The device cannot keep up with {rate_hz:g} Hz at {_batches(slow)}, so the "
+        "latency from the scheduled start grows for as long as the window lasts.",
+        remedy="Lower --rate, or run without it to see the highest rate.",
     )
 
 
@@ -199,6 +220,7 @@ _LOOKS: tuple[Callable[[Result, Sequence[Measurement]], Advice | None], ...] = (
     _throttled,
     _busy,
     _noisy,
+    _overloaded,
     _few_samples,
     _unsettled,
     _memory_lower_bound,

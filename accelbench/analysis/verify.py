@@ -25,9 +25,13 @@ from accelbench.report import (
     Result,
     Window,
 )
+from accelbench.soak.report import SoakReport
+from accelbench.soak.verify import verify_soak
 
 
 def verify(report: Report) -> list[Discrepancy]:
+    if isinstance(report, SoakReport):
+        return verify_soak(report)
     if not report.results:
         return [Discrepancy("results", "is empty")]
     found = []

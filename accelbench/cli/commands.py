@@ -1,80 +1,67 @@
-"""Every command's flags and help. Values stay text here; the config's rules check them."""
+"""The flags and help of the commands that measure and look, and the list of them all."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-F = TypeVar("F", bound=Callable[..., int])
-
-_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
-
-
-def _site_flags(command: F) -> F:
-    for option in (
-        click.option("--config", metavar="FILE", help="A JSON or TOML config; flags override it."),
-        click.option("--device-name", metavar="NAME", help="What the report calls this device."),
-        click.option("--no-power", is_flag=True, help="Do not measure power."),
-        click.option(
-            "--power-scope",
-            metavar="SCOPE",
-            help="What that meter covers: wall, board (default), module, soc, cpu or accelerator.",
-        ),
-        click.option(
-            "--power-command",
-            metavar="CMD",
-            help="A shell line that keeps printing one reading in watts per line.",
-        ),
-    ):
-        command = option(command)
-    return command
+from accelbench.cli import daemon_commands as daemon
+from accelbench.cli import options
+from accelbench.cli.service import service
 
 
 @click.command()
-@click.option(
-    "--models",
-    metavar="A,B",
-    required=True,
-    multiple=True,
-    help="Official models (see `bench list`) or paths of .onnx files.",
-)
-@click.option("--backend", metavar="NAME[:DEVICE]", help="The runtime.  [onnxruntime:cpu]")
-@click.option("--option", metavar="KEY=VALUE", multiple=True, help="An option of the backend.")
-@click.option("--threads", metavar="N", help="Inference threads.  [one per usable core]")
+@options.workload
 @click.option("--batches", metavar="1,2", help="Batch sizes to sweep.  [the model's tier]")
-@click.option("--shape", metavar="NAME=1x3x224x224", multiple=True, help="An input's free sizes.")
 @click.option("--min-seconds", metavar="S", help="Least time to measure each batch.  [2]")
 @click.option("--min-calls", metavar="N", help="Least calls to measure for each batch.  [10]")
 @click.option(
     "--repeats", metavar="N", help="Fresh processes at the best batch; 0 for a quick look.  [5]"
 )
-@_site_flags
 @click.option("--reference", metavar="REPORT", help="Score against this report's figures.")
-@click.option("--report", metavar="FILE", help="Where to save.  [results/<device>_<model>.json]")
-@_json
+@options.site
+@options.delivery
 def run(**flags: Any) -> int:
     """Measure models, check their answers, and score the device."""
-    from accelbench.cli import flags as parsing
-    from accelbench.cli.run import run_command
+    from accelbench.cli.flags import MeasureFlags
+    from accelbench.cli.run import measure_command
 
-    return run_command(parsing.RunFlags(**flags))
+    return measure_command(MeasureFlags(is_soak=False, **flags))
 
 
 @click.command()
-@_site_flags
-@_json
+@options.workload
+@click.option("--duration", metavar="72h", help="Time under load, in s, m, h or d.")
+@click.option("--batches", metavar="1,2", help="Batch sizes, which take turns.  [1]")
+@click.option(
+    "--chamber-command",
+    metavar="CMD",
+    help="A shell line that keeps printing a chamber's temperature in Celsius.",
+)
+@options.site
+@options.delivery
+def soak(**flags: Any) -> int:
+    """Keep the device under load for hours or days, and judge how it held up."""
+    from accelbench.cli.flags import MeasureFlags
+    from accelbench.cli.run import measure_command
+
+    return measure_command(MeasureFlags(is_soak=True, **flags))
+
+
+@click.command()
+@options.site
+@options.as_json
 def env(**flags: Any) -> int:
     """Show the device, the backends, and each sensor's reading."""
-    from accelbench.cli import flags as parsing
     from accelbench.cli.env import env_command
+    from accelbench.cli.flags import SiteFlags
 
-    return env_command(parsing.SiteFlags(**flags))
+    return env_command(SiteFlags(**flags))
 
 
 @click.command("list")
-@_json
+@options.as_json
 def list_(as_json: bool) -> int:
     """List the official models."""
     from accelbench.cli.models import list_command
@@ -84,7 +71,7 @@ def list_(as_json: bool) -> int:
 
 @click.command()
 @click.argument("model")
-@_json
+@options.as_json
 def inspect(model: str, as_json: bool) -> int:
     """Show a model's inputs, outputs, operators and hash."""
     from accelbench.cli.models import inspect_command
@@ -94,7 +81,7 @@ def inspect(model: str, as_json: bool) -> int:
 
 @click.command()
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
-@_json
+@options.as_json
 def fetch(models: tuple[str, ...], as_json: bool) -> int:
     """Assemble official models, offline, and print their paths."""
     from accelbench.cli.models import fetch_command
@@ -104,7 +91,7 @@ def fetch(models: tuple[str, ...], as_json: bool) -> int:
 
 @click.command()
 @click.argument("report")
-@_json
+@options.as_json
 def verify(report: str, as_json: bool) -> int:
     """Recompute a report's figures and score from its evidence."""
     from accelbench.cli.verify import verify_command
@@ -112,4 +99,16 @@ def verify(report: str, as_json: bool) -> int:
     return verify_command(report, as_json)
 
 
-ALL = [run, env, list_, inspect, fetch, verify]
+ALL = [
+    *(run, soak, env, list_, inspect, fetch, verify),
+    *(
+        daemon.serve,
+        service,
+        daemon.jobs,
+        daemon.watch,
+        daemon.result,
+        daemon.cancel,
+        daemon.delete,
+    ),
+    *(daemon.keygen, daemon.allow, daemon.pair),
+]

@@ -2,56 +2,32 @@
 
 from __future__ import annotations
 
-import platform
-
 import click
+import msgspec
+from msgspec.structs import replace
 
-from accelbench import __version__, backends, paths
+from accelbench import environment, resolve
 from accelbench.cli import terminal
 from accelbench.cli.exit_codes import DONE
 from accelbench.cli.flags import SiteFlags
 from accelbench.cli.terminal import number
+from accelbench.environment import Environment, SensorState
 from accelbench.errors import InputError
-from accelbench.host import cpus, identity
-from accelbench.report import Device, Record
 from accelbench.report_file import to_json
-from accelbench.sensors.survey import SensorState, survey
-
-# Tested on replayed files and a stand-in library only; docs/power.md has the same list.
-NOT_RUN_ON_HARDWARE = ["rapl", "nvml", "temperature", "clock", "power-command"]
-
-
-class BackendState(Record, frozen=True, kw_only=True):
-    name: str
-    devices: tuple[str, ...]
-    version: str | None = None
-    reason: str | None = None  # Why it cannot be used.
-
-
-class Environment(Record, frozen=True, kw_only=True):
-    device: Device
-    versions: dict[str, str]
-    cache: str
-    default_threads: int
-    backends: list[BackendState]
-    sensors: list[SensorState]
-    scored_power: str | None
-    not_run_on_real_hardware: list[str]
 
 
 def env_command(flags: SiteFlags) -> int:
-    site = flags.site(flags.load_config())
-    sensors = survey(site.power)
-    found = Environment(
-        device=identity.describe_device(site.device_name),
-        versions={"accelbench": __version__, "python": platform.python_version()},
-        cache=str(paths.cache_dir()),
-        default_threads=cpus.default_threads(cpus.allowed_cpus()),
-        backends=[_backend_state(name) for name in backends.KINDS],
-        sensors=sensors.sensors,
-        scored_power=sensors.scored_power,
-        not_run_on_real_hardware=NOT_RUN_ON_HARDWARE,
-    )
+    user = flags.load_config()
+    if flags.remote is None:
+        site = flags.site(user)
+        found = environment.look(resolve.power_for(site, flags.meter), site.device_name)
+        found = replace(found, meters=list(site.meters))
+    else:
+        flags.refuse_commands(user)
+        found = _ask_daemon(flags)
+        found = replace(
+            found, device=replace(found.device, name=flags.name(user) or found.device.name)
+        )
     if flags.as_json:
         click.echo(to_json(found), nl=False)
     else:
@@ -59,14 +35,16 @@ def env_command(flags: SiteFlags) -> int:
     return DONE
 
 
-def _backend_state(name: str) -> BackendState:
-    devices = backends.KINDS[name].devices
-    try:
-        return BackendState(
-            name=name, devices=devices, version=backends.open_runtime(name).version()
-        )
-    except InputError as error:
-        return BackendState(name=name, devices=devices, reason=str(error))
+def _ask_daemon(flags: SiteFlags) -> Environment:
+    from accelbench.cli import attend
+    from accelbench.client import address
+    from accelbench.protocol import AskEnv, Env
+
+    if flags.no_power:
+        raise InputError("A daemon shows its sensors as its own config sets them. Drop --no-power.")
+    request = AskEnv(meter=flags.meter)
+    reply = attend.ask(address.find(flags.remote), lambda session: session.call(request, Env))
+    return msgspec.json.decode(reply.json, type=Environment)
 
 
 def _print(found: Environment) -> None:
@@ -86,8 +64,14 @@ def _print(found: Environment) -> None:
         ("Backend", one.reason or f"{one.name} {one.version} on {', '.join(one.devices)}")
         for one in found.backends
     ]
+    if found.meters:
+        rows.append(("Meters", ", ".join(found.meters)))
     out.print(terminal.fields(*rows))
     out.print()
+    if found.note:
+        out.print(terminal.text(found.note))
+    if not found.sensors:
+        return
     table = terminal.table("sensor", "scope", "reading", left=3)
     for sensor in found.sensors:
         reading = f"none: {sensor.reason}" if sensor.reason else _reading(sensor)
@@ -99,7 +83,7 @@ def _print(found: Environment) -> None:
     else:
         out.print(
             "A run on the CPU is scored without power. "
-            "To measure it, give --power-command a line that keeps printing watts."
+            "To measure it, give --power-command, or a daemon's config, a line that prints watts."
         )
     untried = ", ".join(found.not_run_on_real_hardware)
     out.print(f"Tested with stand-ins, not yet on real hardware: {untried}.", style="dim")

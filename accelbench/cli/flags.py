@@ -10,12 +10,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from accelbench import config, paths, request
-from accelbench.config import BadKey, Config, ModelSection, PowerSection, S
-from accelbench.errors import InputError, one_line
-from accelbench.job import Job, Site
+from msgspec.structs import replace
 
-_FLAG_FOR_KEY = {"inputs": "shape", "scope": "power-scope", "command": "power-command"}
+from accelbench import config, paths, request, resolve
+from accelbench.config import BadKey, Config, ModelSection, PowerSection, S, SoakSection
+from accelbench.errors import InputError, one_line
+from accelbench.job import Site
+from accelbench.protocol import JobSpec
+
+_FLAG_FOR_KEY = {
+    "inputs": "shape",
+    "scope": "power-scope",
+    "command": "power-command",
+    "rate_hz": "rate",
+    "duration_seconds": "duration",
+}
 # Reports are shared, and a smart plug's address often carries its password.
 _SECRET = re.compile(
     r"(?<=://)[^\s/@]+(?=@)"
@@ -25,52 +34,85 @@ _SECRET = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SiteFlags:
     config: str | None
     device_name: str | None
     no_power: bool
     power_command: str | None
     power_scope: str | None
+    meter: str | None
+    remote: str | None
     as_json: bool
+    chamber_command: str | None = None
 
     def load_config(self) -> Config:
+        sources = {"--power-command": self.power_command, "--meter": self.meter}
+        given = ["--no-power"] * self.no_power + [k for k, v in sources.items() if v is not None]
+        if len(given) > 1:
+            raise InputError(f"{given[0]} and {given[1]} contradict each other. Drop one.")
         return Config() if self.config is None else config.load(user_path(self.config))
 
+    def name(self, user: Config) -> str | None:
+        return _section(Config, device_name=self.device_name).device_name or user.device_name
+
     def site(self, user: Config) -> Site:
-        if self.no_power and self.power_command is not None:
-            raise InputError("--no-power and --power-command contradict each other. Drop one.")
-        if not paths.sysroot().is_dir():
-            raise InputError(
-                f"{paths.SYSROOT_VARIABLE} is {paths.sysroot()}, which is not a folder. "
-                "Point it at the folder that holds sys/, or unset it."
-            )
+        require_sysroot()
         enabled = False if self.no_power else True if self.power_command else None
         power = _section(
             PowerSection, enabled=enabled, command=self.power_command, scope=self.power_scope
         )
-        name = _section(Config, device_name=self.device_name).device_name
-        site = request.site(user, power, name)
-        if self.power_scope and not site.power.command:
+        site = resolve.site(user, power, self.name(user), Path.cwd())
+        if self.power_scope and (self.meter or not site.power.command):
             raise InputError("--power-scope describes a meter. Give --power-command with it.")
-        return site
+        return replace(site, chamber_command=self.chamber_command or site.chamber_command)
+
+    def local_command(self, user: Config) -> str | None:
+        """Whatever was given that only a supervisor of the user's own can honour."""
+        unused = self.no_power or self.meter is not None
+        given = {
+            "--power-command": self.power_command is not None,
+            "--power-scope": self.power_scope is not None,
+            "--chamber-command": self.chamber_command is not None,
+            "The config's power.command": bool(user.power.command) and not unused,
+        }
+        return next((name for name, is_given in given.items() if is_given), None)
+
+    def refuse_commands(self, user: Config) -> None:
+        if name := self.local_command(user):
+            raise InputError(
+                f"{name} is not for a daemon, which runs no client's commands. "
+                "Set it in the daemon's own config; --meter picks among the meters named there."
+            )
 
 
-@dataclass(frozen=True)
-class RunFlags(SiteFlags):
+@dataclass(frozen=True, kw_only=True)
+class MeasureFlags(SiteFlags):
+    is_soak: bool
     models: Sequence[str]
     backend: str | None
     option: Sequence[str]
     threads: str | None
     batches: str | None
     shape: Sequence[str]
-    min_seconds: str | None
-    min_calls: str | None
-    repeats: str | None
-    reference: str | None
+    inputs: str | None
+    rate: str | None
+    detach: bool
+    private: bool
     report: str | None
+    min_seconds: str | None = None
+    min_calls: str | None = None
+    repeats: str | None = None
+    reference: str | None = None
+    duration: str | None = None
 
-    def job(self, user: Config) -> Job:
+    def local_command(self, user: Config) -> str | None:
+        has_chamber = self.is_soak and user.chamber.command
+        return super().local_command(user) or (
+            "The config's chamber.command" if has_chamber else None
+        )
+
+    def spec(self, user: Config) -> JobSpec:
         shapes = _pairs("--shape", self.shape, "NAME=1x3x224x224")
         overrides = _section(
             ModelSection,
@@ -82,14 +124,31 @@ class RunFlags(SiteFlags):
             min_seconds=self.min_seconds,
             min_calls=self.min_calls,
             repeats=self.repeats,
+            rate_hz=self.rate,
         )
-        config_path = None if self.config is None else user_path(self.config)
-        return Job(
-            models=request.model_requests(split_names(self.models), user, config_path, overrides),
-            baselines=[]
-            if self.reference is None
-            else request.baselines(user_path(self.reference)),
+        soak = config.overlay(user.soak, _section(SoakSection, duration_seconds=self.duration))
+        config_path, inputs, reference = (
+            None if text is None else user_path(text)
+            for text in (self.config, self.inputs, self.reference)
+        )
+        models = request.model_specs(split_names(self.models), user, config_path, overrides, inputs)
+        has_meter = self.power_command is not None or self.meter is not None
+        return JobSpec(
+            models=models,
+            soak=SoakSection(**soak) if self.is_soak else None,
+            power=not self.no_power and (has_meter or user.power.enabled is not False),
+            meter=self.meter,
+            device_name=self.name(user),
+            baselines=request.baselines(reference) if reference else [],
             command=["bench", *map(without_secrets, sys.argv[1:])],
+        )
+
+
+def require_sysroot() -> None:
+    if not paths.sysroot().is_dir():
+        raise InputError(
+            f"{paths.SYSROOT_VARIABLE} is {paths.sysroot()}, which is not a folder. "
+            "Point it at the folder that holds sys/, or unset it."
         )
 
 

@@ -15,9 +15,9 @@ from rich.table import Table
 from rich.text import Text
 
 from accelbench.errors import one_line
-from accelbench.messages import Message, Notice, Progress
+from accelbench.protocol import Event
 
-Show = Callable[[Message | None], None]
+Show = Callable[[Event | None], None]  # None comes a few times a second, to move a bar.
 
 _QUIET_PREPARING_S = 5.0
 _REDRAW_S = 1.0  # Drawing takes CPU time from the model that is being measured.
@@ -50,59 +50,70 @@ def display() -> Iterator[Show]:
 
 class _Lines:
     def __init__(self) -> None:
-        self._held: Progress | None = None
+        self._held: Event | None = None
+        self._held_since = 0.0
 
-    def show(self, message: Message | None) -> None:
-        if isinstance(message, Notice):
-            say(message.message)
-        elif isinstance(message, Progress):
-            self._held = message
+    def show(self, event: Event | None) -> None:
+        if event and event.kind != "progress":
+            say(event.text)
+        elif event:
+            self._held, self._held_since = event, time.monotonic()
         # Preparing is mentioned only once it drags, so that a refusal is the only line.
-        if self._held and (
-            self._held.remaining_s is not None
-            or time.monotonic_ns() - self._held.sent_ns > _QUIET_PREPARING_S * 1e9
+        if (step := self._held) and (
+            (step.remaining_s, step.done) != (None, None)
+            or time.monotonic() - self._held_since > _QUIET_PREPARING_S
         ):
-            step, self._held = self._held, None
-            left = {} if step.remaining_s is None else {"left": _minutes(step.remaining_s)}
+            self._held = None
+            left = {} if step.remaining_s is None else {"left": clock_time(step.remaining_s)}
             with suppress(OSError):
-                _log.info(one_line(f"{step.subject}: {step.step}"), **left)
+                _log.info(one_line(step.text), **left)
 
 
 class _Bar:
     def __init__(self, live: Live) -> None:
         self._live = live
-        self._label = "starting"
+        self._label = "waiting"
         self._began: float | None = None
         self._ends: float | None = None
         self._share = 0.0
         self._drawn = 0.0
 
-    def show(self, message: Message | None) -> None:
+    def show(self, event: Event | None) -> None:
         now = time.monotonic()
-        if isinstance(message, Progress):
-            self._label = one_line(f"{message.subject}: {message.step}")
-            if message.remaining_s is not None:
-                self._began, self._ends = self._began or now, now + message.remaining_s
+        if event and event.kind == "progress":
+            self._step(event, now)
         with suppress(OSError):
-            if isinstance(message, Notice):
-                self._live.console.print(Text(one_line(message.message)))
-            if message or now - self._drawn >= _REDRAW_S:
+            if event and event.kind != "progress":
+                self._live.console.print(Text(one_line(event.text)))
+            if event or now - self._drawn >= _REDRAW_S:
                 self._drawn = now
                 self._live.update(self._line(now), refresh=True)
 
+    def _step(self, event: Event, now: float) -> None:
+        self._label = one_line(event.text)
+        if event.remaining_s is not None:
+            self._began, self._ends = self._began or now, now + event.remaining_s
+            if event.done and event.done < 1:  # It may have begun days before this client.
+                self._began = now - event.remaining_s * event.done / (1 - event.done)
+        elif self._ends is None:
+            self._share = event.done or 0.0
+
     def _line(self, now: float) -> Table:
         left = ""
-        if self._began and self._ends:
+        if self._began and self._ends and self._ends > self._began:
             # The forecast moves both ways, but a bar that goes back confuses.
             self._share = max(
                 self._share, min(0.99, (now - self._began) / (self._ends - self._began))
             )
-            left = f"{self._share:4.0%}  {_minutes(max(1, self._ends - now))} left"
+            left = f"{self._share:4.0%}  {clock_time(max(1, self._ends - now))} left"
         line = Table.grid(padding=(0, 2))
         label = Text(self._label, no_wrap=True, overflow="ellipsis")
         line.add_row(ProgressBar(total=1, completed=self._share, width=20), left, label)
         return line
 
 
-def _minutes(seconds: float) -> str:
-    return "{}:{:02}".format(*divmod(round(seconds), 60))
+def clock_time(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes}:{seconds:02}"
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"

@@ -1,85 +1,77 @@
-"""`bench run`."""
+"""`bench run` and `bench soak`: choose the supervisor, and hand it the job."""
 
 from __future__ import annotations
 
-import signal
-import threading
-from pathlib import Path
+import os
 
 import click
 
-from accelbench import client, report_file
-from accelbench.cli.exit_codes import ANSWER_IS_NO, DONE, INTERRUPTED
-from accelbench.cli.flags import RunFlags, user_path
-from accelbench.report import Report
+from accelbench import endpoints, paths, resolve
+from accelbench.cli.exit_codes import DONE
+from accelbench.cli.flags import MeasureFlags, user_path
+from accelbench.cli.stopping import Stop
+from accelbench.config import Config
+from accelbench.errors import InputError
+from accelbench.host import cpus
+from accelbench.private import private_supervisor
+from accelbench.protocol import JobSpec
+from accelbench.report_file import Destination
 
 
-def run_command(flags: RunFlags) -> int:
+def measure_command(flags: MeasureFlags) -> int:
     user = flags.load_config()
-    job, site = flags.job(user), flags.site(user)
-    inputs = [flags.config, flags.reference, *(model.path for model in job.models)]
-    destination = report_file.Destination(
-        None if flags.report is None else user_path(flags.report),
-        len(job.models),
-        [user_path(path) for path in inputs if path],
-    )
-    stop = _stop_on_signals()
-    with client.private_supervisor(site) as supervisor:
+    spec = flags.spec(user)
+    if flags.private and (flags.remote is not None or flags.detach):
+        raise InputError(
+            "--private does without a daemon, which --remote and --detach need. Drop one."
+        )
+    if flags.detach and flags.report is not None:
+        raise InputError(
+            "A detached job's report stays on the board. Give --report to `bench result`."
+        )
+    if flags.remote is not None or flags.detach or _suits_local_daemon(flags, user):
+        flags.refuse_commands(user)
+        return _through_daemon(flags, spec)
+    site = flags.site(user)
+    resolve.resolve(spec, Config(), site)  # For its refusals, before anything starts.
+    destination, stop = _destination(flags, spec), Stop(outlive_terminal=bool(spec.soak))
+    with private_supervisor(site) as supervisor:
         # Imported here so that their time passes while the supervisor starts.
-        from accelbench.cli import progress, summary
+        from accelbench.cli import attend, outcome
 
-        with progress.display() as show:
-            report, interrupted = client.run_job(supervisor, job, show, stop.is_set)
-    if report and interrupted and not _has_work(report) and destination.would_replace():
-        report = None
-    path, saved_as_asked = _save(report, destination) if report else (None, True)
-    if interrupted:
-        kept = "What was finished is saved." if report else "Nothing had been measured."
-        progress.say(f"The run ended early: {interrupted}. {kept}")
-    if report and path:
-        if flags.as_json:
-            click.echo(report_file.to_json(report), nl=False)
-            summary.print_warnings_and_path(report, path, stderr=True)
-        else:
-            summary.print_summary(report, path)
-    if interrupted and stop.is_set():
-        return INTERRUPTED
+        ending = attend.privately(supervisor, spec, destination, stop)
+    return outcome.deliver(ending, destination, flags.as_json)
+
+
+def _through_daemon(flags: MeasureFlags, spec: JobSpec) -> int:
+    from accelbench.cli import attend, outcome
+    from accelbench.client import address
+
+    where = address.find(flags.remote)
+    if flags.detach:
+        click.echo(attend.detached(where, spec))
+        return DONE
+    destination = _destination(flags, spec)
+    ending = attend.submitted(where, flags.remote, spec, Stop())
+    return outcome.deliver(ending, destination, flags.as_json)
+
+
+def _suits_local_daemon(flags: MeasureFlags, user: Config) -> bool:
+    """Not if that would drop something that this run was given, such as a meter or a CPU mask."""
     return (
-        DONE if report and saved_as_asked and not interrupted and _is_good(report) else ANSWER_IS_NO
+        not flags.private
+        and any(endpoints.knock(endpoint) is None for endpoint in endpoints.local_candidates())
+        and flags.local_command(user) is None
+        and flags.meter not in user.meters
+        and not os.environ.get(paths.SYSROOT_VARIABLE)
+        and len(cpus.allowed_cpus()) == os.cpu_count()
     )
 
 
-def _stop_on_signals() -> threading.Event:
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # Under nohup, losing the terminal must not end the run.
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda *_: stop.set())
-    return stop
-
-
-def _save(report: Report, destination: report_file.Destination) -> tuple[Path, bool]:
-    try:
-        return destination.save(report), True
-    except OSError as error:
-        problem = f"bench: The report could not be saved where it was meant to go: {error}."
-    try:
-        path = report_file.rescue(report)
-    except OSError:
-        click.echo(f"{problem} It follows on standard output.", err=True)
-        click.echo(report_file.to_json(report), nl=False)
-        raise click.exceptions.Exit(ANSWER_IS_NO) from None
-    click.echo(f"{problem} It is in {path} instead.", err=True)
-    return path, False
-
-
-def _has_work(report: Report) -> bool:
-    return any(batch.evidence for result in report.results for batch in result.batches)
-
-
-def _is_good(report: Report) -> bool:
-    return all(
-        result.headline is not None
-        and all(run.status != "wrong_output" for run in (*result.batches, *result.repeats))
-        for result in report.results
+def _destination(flags: MeasureFlags, spec: JobSpec) -> Destination:
+    inputs = [flags.config, flags.reference, flags.inputs, *(one.local_path for one in spec.models)]
+    return Destination(
+        None if flags.report is None else user_path(flags.report),
+        len(spec.models),
+        [user_path(path) for path in inputs if path],
     )

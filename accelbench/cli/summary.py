@@ -57,11 +57,20 @@ def print_warnings_and_path(report: Report, path: Path, *, stderr: bool) -> None
 def _batch_table(result: Result) -> Table:
     powered = any(run.power for run in result.batches)
     headers = ["batch", "items/s", "P50 ms", "P99 ms", "calls", "MB"]
+    if result.method.rate_hz:
+        headers += ["P99 from due", "missed"]
     table = terminal.table(*headers, *(["W", "J/item"] if powered else []), "status")
     table.columns[-1].justify = "left"
     for run in result.batches:
         best = run.batch == result.operating_point
         cells = [f"{'* ' if best else ''}{run.batch}", *_timing_cells(run)]
+        if result.method.rate_hz:
+            paced = run.paced
+            cells += (
+                [number(paced.latency_ms.p99), f"{paced.missed_deadlines:,}"]
+                if paced
+                else ["-", "-"]
+            )
         if powered:
             power = run.power
             cells += [number(power.mean_w), number(power.joules_per_item)] if power else ["-", "-"]
@@ -131,9 +140,16 @@ def _headline(result: Result, headline: Headline) -> Iterator[tuple[str, str]]:
         else "from one process, so its spread is unknown"
     )
     yield "Operating point", f"batch {result.operating_point}, {basis}"
-    yield "Throughput", _with_range(headline.qps, "items/s")
-    yield "Latency P50", _with_range(headline.p50_ms, "ms")
-    yield "Latency P99", _with_range(headline.p99_ms, "ms")
+    if headline.paced_p99_ms and headline.missed_percent:
+        yield "Paced at", f"{result.method.rate_hz:g} Hz"
+        yield "Latency P99", f"{_with_range(headline.paced_p99_ms, 'ms')} from when a call was due"
+        yield "Missed deadlines", _missed(repeats or result.batches, result.operating_point)
+        yield "Service time P50", _with_range(headline.p50_ms, "ms")
+        yield "Service time P99", _with_range(headline.p99_ms, "ms")
+    else:
+        yield "Throughput", _with_range(headline.qps, "items/s")
+        yield "Latency P50", _with_range(headline.p50_ms, "ms")
+        yield "Latency P99", _with_range(headline.p99_ms, "ms")
     yield "Memory", _with_range(headline.memory_mb, "MB")
     power = next((run.power for run in (*repeats, *result.batches) if run.power), None)
     if power and headline.mean_w and headline.joules_per_item and headline.qps_per_w:
@@ -141,6 +157,14 @@ def _headline(result: Result, headline: Headline) -> Iterator[tuple[str, str]]:
         yield "Power", f"{_with_range(headline.mean_w, 'W')}, {idle}"
         yield "", f"scope {power.scope}, from {power.source}"
         yield "Energy", _with_range(headline.joules_per_item, "J/item")
+
+
+def _missed(runs: list[Measurement], batch: int | None) -> str:
+    """Of all the calls: a median over processes would hide the one that stalled."""
+    scored = [run for run in runs if run.batch == batch]
+    missed = sum(run.paced.missed_deadlines for run in scored if run.paced)
+    calls = sum(window.iterations for run in scored for window in run.windows)
+    return f"{missed:,} of {calls:,} calls ({missed / calls:.1%})"
 
 
 def _with_range(spread: Spread, unit: str) -> str:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from accelbench.errors import InputError, one_line
 from accelbench.graph.schema import onnx
@@ -42,7 +43,7 @@ def read_model(path: Path) -> onnx.ModelProto:
 
 def model_hash(path: Path, model: onnx.ModelProto) -> str:
     """The file's SHA-256. With external weights, that of all the files' digests, one a line."""
-    digests = [_file_hash(file) for file in (path, *weight_files(path, model))]
+    digests = [file_hash(file) for file in (path, *weight_files(path, model))]
     if len(digests) == 1:
         return digests[0]
     return hashlib.sha256("".join(f"{digest}\n" for digest in digests).encode()).hexdigest()
@@ -51,13 +52,13 @@ def model_hash(path: Path, model: onnx.ModelProto) -> str:
 def weight_files(path: Path, model: onnx.ModelProto) -> list[Path]:
     locations = {
         entry.value
-        for tensor in stored_tensors(model.graph)
+        for tensor in _every_tensor(model)
         for entry in tensor.external_data
         if entry.key == "location"
     }
     for location in locations:
-        name = one_line(location, 100)
-        if Path(location).is_absolute() or ".." in Path(location).parts or "\0" in location:
+        name = one_line(str(location), 100)
+        if not _stays_inside(location):
             raise InputError(
                 f"{path} keeps weights outside its folder, in {name}. "
                 "Export it again with the weights beside the model."
@@ -67,6 +68,13 @@ def weight_files(path: Path, model: onnx.ModelProto) -> list[Path]:
                 f"{path} keeps its weights in {name}, which is missing. Copy it beside the model."
             )
     return [path.parent / location for location in sorted(locations)]
+
+
+def _stays_inside(location: str | bytes) -> bool:
+    """Protobuf hands over text that is not UTF-8 as bytes."""
+    if isinstance(location, bytes) or "\0" in location:
+        return False
+    return not Path(location).is_absolute() and ".." not in Path(location).parts
 
 
 def graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
@@ -89,6 +97,18 @@ def stored_tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
         yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
 
 
+def _every_tensor(message: Message) -> Iterator[Any]:
+    """Wherever the schema allows one: sparse ones, lists of them and functions' bodies too."""
+    for field, value in message.ListFields():
+        if field.message_type is None:
+            continue
+        for inner in [value] if isinstance(value, Message) else value:
+            if field.message_type.name == "TensorProto":
+                yield inner
+            else:
+                yield from _every_tensor(inner)
+
+
 def _what_it_is(data: bytes) -> str:
     start = data[:64].lstrip(b"\xef\xbb\xbf \r\n").lower()
     if not data:
@@ -99,7 +119,7 @@ def _what_it_is(data: bytes) -> str:
     return "cut short, damaged or of another format. Copy it again, or export it to ONNX"
 
 
-def _file_hash(path: Path) -> str:
+def file_hash(path: Path) -> str:
     digest = hashlib.sha256()
     try:
         with path.open("rb") as file:

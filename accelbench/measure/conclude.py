@@ -39,7 +39,9 @@ def conclude(draft: Result) -> Result:
         reasons |= dict.fromkeys(("headline", "score"), "every repeat failed")
     else:
         summary = score.headline(scored_runs(draft, point))
-        if draft.reference is None:
+        if draft.method.rate_hz:
+            reasons["score"] = "a paced run's throughput is given, not measured"
+        elif draft.reference is None:
             reasons["score"] = "this model has no reference; name a baseline with --reference"
         else:
             points = score.score(
@@ -98,11 +100,13 @@ def _departures(
     method, runs = result.method, (*result.batches, *result.repeats)
     if entry is None:
         yield "not an official model"
-    else:
+    elif not method.rate_hz:
         if tuple(method.batches) != rules.tier_named(entry.tier).batches:
             yield "other batches than its tier's"
         if result.reference is None or result.reference.origin != "catalogue":
             yield "scored against another reference"
+    if method.rate_hz:
+        yield "paced"
     if method.min_seconds < rules.MIN_SECONDS:
         yield f"windows shorter than {rules.MIN_SECONDS:g} s"
     if method.min_calls < rules.MIN_CALLS:

@@ -1,4 +1,4 @@
-"""The timed loop, and the warm-up before it."""
+"""The timed loops, and the warm-up before them."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from accelbench.measure.stamps import Stamps
+from accelbench.report import Window
 
 Call = Callable[[], object]
 
@@ -41,6 +42,52 @@ def keep_loaded(call: Call, seconds: float) -> None:
     deadline = clock() + int(seconds * 1e9)
     while clock() < deadline:
         call()
+
+
+class Pacer:
+    """Calls on a fixed schedule, as a camera makes them. A late call delays those behind it."""
+
+    def __init__(self, period_ns: int) -> None:
+        self.period_ns = period_ns
+        self._end_ns = 0
+        self._behind_ns = 0
+
+    def time_calls(
+        self, call: Call, stamps: memoryview, least_ns: int, least_calls: int
+    ) -> tuple[Window, int]:
+        """Stamp each call's start and end. Returns the window, and when its first call was due.
+
+        The window includes the last call's period, which may not be over yet. What the caller does
+        beyond it moves the schedule, and so is not blamed on the model.
+        """
+        clock, sleep, period = time.monotonic_ns, time.sleep, self.period_ns
+        start = now = max(clock(), self._end_ns)
+        first_due = due = start - self._behind_ns
+        deadline, last = start + least_ns, 2 * least_calls - 2
+        index = 0
+        for index in range(0, len(stamps) - 1, 2):
+            while (now := clock()) < due:
+                sleep((due - now) / 1e9)
+            stamps[index] = now
+            call()
+            stamps[index + 1] = now = clock()
+            due += period
+            if (now >= deadline or due >= deadline) and index >= last:
+                break
+        self._end_ns = max(now, due)
+        self._behind_ns = self._end_ns - due
+        return Window(start_ns=start, end_ns=self._end_ns, iterations=index // 2 + 1), first_due
+
+    def keep_loaded(self, call: Call, seconds: float) -> None:
+        """The same load, untimed. It leaves no backlog for the window after it."""
+        stamps = memoryview(bytearray(16)).cast("q")
+        deadline = max(time.monotonic_ns(), self._end_ns) + int(seconds * 1e9)
+        while max(time.monotonic_ns(), self._end_ns) < deadline:
+            self.time_calls(call, stamps, 0, 1)
+        self._behind_ns = 0
+
+    def wait_out(self) -> None:
+        time.sleep(max(0, self._end_ns - time.monotonic_ns()) / 1e9)
 
 
 class Warmth(NamedTuple):

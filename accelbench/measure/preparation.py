@@ -19,16 +19,16 @@ from accelbench.zoo import cache, catalogue, probes
 def prepare(request: ModelRequest, folder: Path) -> Prepared:
     version = open_runtime(request.backend.name).version()
     rebuilt = False
-    if request.path is None:
-        entry = catalogue.find(request.name)
-        assert entry is not None
+    entry = None if request.path else catalogue.find(request.name)
+    if entry:
         description = describe_entry(entry)
         settle(entry.name, description.inputs, description.outputs, request.shapes)
         rebuilt = cache.ensure(entry) == "rebuilt"
-        path, items = cache.model_path(entry), probes.input_items(entry)
+    path = cache.model_path(entry) if entry else Path(request.path or "")
+    if entry and not request.inputs_path:
+        items = probes.input_items(entry)
         model = Model(name=entry.name, sha256=entry.sha256, weights="seeded", inputs=entry.inputs)
-    else:
-        path = Path(request.path)
+    else:  # With other inputs, the shipped outputs do not apply to an official model either.
         description, model, items = _own_model(request, path)
     try:
         scratch.save_items(folder, items)
@@ -49,13 +49,17 @@ def prepare(request: ModelRequest, folder: Path) -> Prepared:
 
 
 def _own_model(request: ModelRequest, path: Path) -> tuple[Description, Model, list[Tensors]]:
-    from accelbench.graph import values
+    from accelbench.graph import real_inputs, values
 
     description, table_rows = describe_file(path)
     values.refuse_unfeedable(path.name, {one.name: one.dtype for one in description.inputs})
-    signature = settle(path.name, description.inputs, description.outputs, request.shapes)
+    real = real_inputs.read(Path(request.inputs_path)) if request.inputs_path else {}
+    shapes = real_inputs.shapes(real, description.inputs) | request.shapes
+    signature = settle(path.name, description.inputs, description.outputs, shapes)
     _require_loadable(path)
     inputs, items = values.generate(signature.inputs, table_rows)
+    if real:
+        inputs, items = real_inputs.substitute(real, inputs, items)
     model = Model(
         name=request.name,
         sha256=description.sha256,

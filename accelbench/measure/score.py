@@ -54,6 +54,7 @@ def headline(runs: Sequence[Measurement]) -> Headline:
     each = [_figures(run) for run in runs]
     powers = [run.power for run in runs if run.power]
     missed = [run.null_reasons.get("power", "") for run in runs if not run.power]
+    paced = [run.paced for run in runs if run.paced]
     middle = _medians(each)
     totals = [relative_total(run, middle) for run in runs]
     return Headline(
@@ -68,6 +69,8 @@ def headline(runs: Sequence[Measurement]) -> Headline:
         qps_per_w=None if missed else _spread(figures.qps_per_w or 0 for figures in each),
         power_scope=None if missed else powers[0].scope,
         relative_total=_spread(totals),
+        paced_p99_ms=_spread(one.latency_ms.p99 for one in paced) if paced else None,
+        missed_percent=_spread(one.missed_percent for one in paced) if paced else None,
         null_reasons=dict.fromkeys(("mean_w", "joules_per_item", "qps_per_w"), missed[0])
         if missed
         else {},

@@ -31,6 +31,9 @@ class Scratch:
     def feeds(self) -> Iterator[Tensors]:
         return map(self.feed, range(len(self.orders)))
 
+    def references(self) -> list[Tensors]:
+        return [load(self.reference_path(call)) for call in range(len(self.orders))]
+
     def output_path(self, call: int) -> Path:
         return self.folder / f"output-{call}"
 

@@ -6,11 +6,12 @@ import mmap
 from collections import Counter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from accelbench.measure.histogram import LOG_RATIO
 from accelbench.report import Histogram
 
-_CHUNK = 16_384  # Keeps NumPy's temporaries small beside the model's own memory.
+CHUNK = 16_384  # Keeps NumPy's temporaries small beside the model's own memory.
 
 
 class Stamps:
@@ -31,14 +32,17 @@ class HistogramBuilder:
     def add(self, stamps: memoryview) -> None:
         """Count the gaps between successive stamps."""
         values = np.asarray(stamps)
-        for start in range(0, len(values) - 1, _CHUNK):
-            # A coarse clock can give the same stamp twice, and zero has no logarithm.
-            latencies = np.maximum(np.diff(values[start : start + _CHUNK + 1]), 1)
-            buckets, counts = np.unique(np.log(latencies) // LOG_RATIO, return_counts=True)
-            self._counts.update(dict(zip(map(int, buckets), map(int, counts), strict=True)))
-            self._min_ns = min(self._min_ns, int(latencies.min()))
-            self._max_ns = max(self._max_ns, int(latencies.max()))
-        self._total_ns += stamps[-1] - stamps[0]
+        for start in range(0, len(values) - 1, CHUNK):
+            self.add_latencies(np.diff(values[start : start + CHUNK + 1]))
+
+    def add_latencies(self, latencies: NDArray[np.int64]) -> None:
+        self._total_ns += int(latencies.sum())
+        # A coarse clock can give the same stamp twice, and zero has no logarithm.
+        latencies = np.maximum(latencies, 1)
+        buckets, counts = np.unique(np.log(latencies) // LOG_RATIO, return_counts=True)
+        self._counts.update(dict(zip(map(int, buckets), map(int, counts), strict=True)))
+        self._min_ns = min(self._min_ns, int(latencies.min()))
+        self._max_ns = max(self._max_ns, int(latencies.max()))
 
     def build(self) -> Histogram:
         buckets = sorted(self._counts)

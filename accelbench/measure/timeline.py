@@ -29,10 +29,11 @@ class Timeline:
                 self.values.append(value)
         self.faults.extend(readings.faults)
 
-    def forget_old(self) -> None:
-        """Keep only what is needed to know the period."""
-        del self.t_ns[:-_PERIOD_FROM_LAST]
-        del self.values[:-_PERIOD_FROM_LAST]
+    def forget_old(self, before_ns: int = 2**63) -> None:
+        """Enough is always kept to know the period."""
+        old = min(bisect.bisect_left(self.t_ns, before_ns), len(self.t_ns) - _PERIOD_FROM_LAST)
+        del self.t_ns[: max(0, old)]
+        del self.values[: max(0, old)]
 
     def period_s(self) -> float | None:
         gaps = [late - early for early, late in itertools.pairwise(self.t_ns[-_PERIOD_FROM_LAST:])]

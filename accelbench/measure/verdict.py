@@ -18,21 +18,29 @@ class _NoReference(Exception):  # noqa: N818
 
 
 def check_outputs(prepared: Prepared, batch: int, threads: int) -> Checked:
+    if why_not := save_reference(prepared, batch, threads):
+        return Checked(deviation=None, why_not=why_not)
     files = scratch.Scratch(prepared.scratch, prepared.model, batch)
-    calls = range(len(files.orders))
+    actual = [scratch.load(files.output_path(call)) for call in range(len(files.orders))]
+    deviation = worst_deviation(files.references(), actual, files.orders, prepared.precision)
+    return Checked(deviation=deviation)
+
+
+def save_reference(prepared: Prepared, batch: int, threads: int) -> str:
+    """Leave the right outputs in the scratch folder, or return why there are none."""
+    files = scratch.Scratch(prepared.scratch, prepared.model, batch)
+    if files.reference_path(len(files.orders) - 1).exists():
+        return ""
     try:
         if prepared.model.weights == "seeded":
             expected = _shipped(prepared.model.name, files)
-        elif files.reference_path(calls[-1]).exists():
-            expected = [scratch.load(files.reference_path(call)) for call in calls]
         else:
             expected = _computed(Path(prepared.path), files, threads)
-            for call in calls:
-                scratch.save(files.reference_path(call), expected[call])
     except _NoReference as error:
-        return Checked(deviation=None, why_not=str(error))
-    actual = [scratch.load(files.output_path(call)) for call in calls]
-    return Checked(deviation=worst_deviation(expected, actual, files.orders, prepared.precision))
+        return str(error)
+    for call, outputs in enumerate(expected):
+        scratch.save(files.reference_path(call), outputs)
+    return ""
 
 
 def _shipped(name: str, files: scratch.Scratch) -> list[Tensors]:
@@ -56,5 +64,5 @@ def _computed(model: Path, files: scratch.Scratch, threads: int) -> list[Tensors
         raise _NoReference("the reference does not repeat itself: the model is random")
     tensors = (tensor for one_call in outputs for tensor in one_call.values())
     if not any(t.size and (t.dtype.kind != "f" or np.isfinite(t).any()) for t in tensors):
-        raise _NoReference("the reference outputs are all empty or NaN on the generated inputs")
+        raise _NoReference("the reference outputs are all empty or NaN on these inputs")
     return outputs

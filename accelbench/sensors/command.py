@@ -1,4 +1,4 @@
-"""Any meter, through a shell line that prints one reading in watts per line."""
+"""Any meter or thermometer, through a shell line that prints one reading per line."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ import sys
 import threading
 import time
 import tty
+from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 from accelbench.errors import one_line
 from accelbench.job import PowerSettings
@@ -21,43 +23,62 @@ from accelbench.measure.power_source import COMMAND_CHANNEL
 from accelbench.report import Channel
 from accelbench.sensors import meter_guard
 from accelbench.sensors.base import Recording, Sensor, SensorError
-from accelbench.sensors.meter_lines import parse_watts
+from accelbench.sensors.meter_lines import parse_celsius, parse_watts
+from accelbench.soak.evidence import CHAMBER_CHANNEL
 
 # Faster meters are averaged down to this, so that reading them cannot disturb a window.
 _SHORTEST_PERIOD_S = 0.04
 # Lines that arrive together after a longer silence are a backlog, or several rails or units.
 _STREAMING_GAP_S = 0.09
-_SAME_READING = 1.1
 _MOST_LINES_PER_READ = 32
 _LONGEST_LINE = 4096
 
 
-class CommandMeter(Sensor):
-    def __init__(self, settings: PowerSettings) -> None:
-        self.channel = Channel(
-            name=COMMAND_CHANNEL,
-            unit="W",
-            scope=settings.scope,
-            lag_s=settings.lag_seconds,
-            averaging_s=settings.averaging_seconds,
-        )
+class _Quantity(NamedTuple):
+    command: str  # As messages call it.
+    parse: Callable[[str], float | None]
+    agree: Callable[[float, float], bool]  # Whether the lowest and the highest are one reading.
+
+
+_POWER = _Quantity("the power command", parse_watts, lambda low, high: high <= low * 1.1)
+_CHAMBER = _Quantity("the chamber command", parse_celsius, lambda low, high: high <= low + 1)
+
+
+def power_meter(settings: PowerSettings) -> Sensor:
+    channel = Channel(
+        name=COMMAND_CHANNEL,
+        unit="W",
+        scope=settings.scope,
+        lag_s=settings.lag_seconds,
+        averaging_s=settings.averaging_seconds,
+    )
+    return CommandSensor(channel, _POWER, settings.command or "", settings.working_dir)
+
+
+def chamber(line: str, working_dir: str) -> Sensor:
+    return CommandSensor(Channel(name=CHAMBER_CHANNEL, unit="C"), _CHAMBER, line, working_dir)
+
+
+class CommandSensor(Sensor):
+    def __init__(self, channel: Channel, quantity: _Quantity, line: str, working_dir: str) -> None:
+        self.channel, self._quantity = channel, quantity
         # A terminal makes the pipeline's last stage flush each line; stdbuf does the others.
         self._output, terminal = os.openpty()
         tty.setraw(terminal)
         unbuffered = ["stdbuf", "-oL"] if shutil.which("stdbuf") else []
-        shell = [*unbuffered, "/bin/sh", "-c", settings.command or ""]
+        shell = [*unbuffered, "/bin/sh", "-c", line]
         try:
             self._guard = subprocess.Popen(
                 [sys.executable, "-I", "-S", meter_guard.__file__, *shell],
                 stdin=subprocess.PIPE,
                 stdout=terminal,
                 stderr=subprocess.PIPE,
-                cwd=settings.working_dir,
+                cwd=working_dir,
                 env={**os.environ, "PYTHONUNBUFFERED": "1", "TERM": "dumb", "NO_COLOR": "1"},
                 start_new_session=True,
             )
         except OSError as error:
-            raise SensorError(f"the power command cannot start: {error}") from None
+            raise SensorError(f"{quantity.command} cannot start: {error}") from None
         finally:
             os.close(terminal)
         self._complaints = b""
@@ -73,7 +94,13 @@ class CommandMeter(Sensor):
                 lines, unfinished = [*lines, unfinished], b""
             streaming = now_ns - last_read_ns < _STREAMING_GAP_S * 1e9
             if lines:
-                _record_lines(recording, [line for line in lines if line], last_read_ns, now_ns)
+                _record_lines(
+                    recording,
+                    self._quantity,
+                    [line for line in lines if line],
+                    last_read_ns,
+                    now_ns,
+                )
                 last_read_ns = now_ns
             # A slow meter paces this loop itself, and each needless wake-up costs the model.
             if (streaming and not unfinished) or len(chunk) > _LONGEST_LINE // 4:
@@ -112,17 +139,19 @@ class CommandMeter(Sensor):
         code = int(status.split()[0]) if status.split() else None
         ending = "stopped" if code is None else describe_exit(code)
         if last_line := one_line(said.strip().rpartition("\n")[2], 200):
-            return f"the power command {ending}: {last_line}"
+            return f"{self._quantity.command} {ending}: {last_line}"
         hint = "; it must keep printing, as in a `while` loop" if code == 0 else ""
-        return f"the power command {ending}{hint}"
+        return f"{self._quantity.command} {ending}{hint}"
 
 
-def _record_lines(recording: Recording, lines: list[bytes], since_ns: int, now_ns: int) -> None:
+def _record_lines(
+    recording: Recording, quantity: _Quantity, lines: list[bytes], since_ns: int, now_ns: int
+) -> None:
     readings, problem = [], None
     for line in lines[:: max(1, len(lines) // _MOST_LINES_PER_READ)]:
         try:
-            if (watts := parse_watts(line.decode(errors="replace"))) is not None:
-                readings.append(watts)
+            if (value := quantity.parse(line.decode(errors="replace"))) is not None:
+                readings.append(value)
         except SensorError as error:
             problem = str(error)
     if problem:
@@ -131,11 +160,11 @@ def _record_lines(recording: Recording, lines: list[bytes], since_ns: int, now_n
         return
     if len(readings) > 1 and now_ns - since_ns < _STREAMING_GAP_S * 1e9:
         recording.value((since_ns + now_ns) // 2, statistics.fmean(readings))
-    elif max(readings) <= min(readings) * _SAME_READING:
+    elif quantity.agree(min(readings), max(readings)):
         # Of a backlog, only the newest line can be given a time. The rest is left a hole.
         recording.value(now_ns, readings[-1])
     else:
         recording.fault(
-            f"the power command printed {min(readings):g} and {max(readings):g} at once; "
+            f"{quantity.command} printed {min(readings):g} and {max(readings):g} at once; "
             "print one reading per refresh, unbuffered"
         )

@@ -1,4 +1,4 @@
-"""What a line printed by a power command means."""
+"""What a line printed by a power command or a chamber's command means."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ _LEAST_WATTS = 1e-6
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")  # Tools colour their output on a terminal.
 _READING = re.compile(r'"?([-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(mW|kW|[Ww])?"?')
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_DEGREES = re.compile(r'"?([-+]?\d{1,3}(?:[.,]\d+)?)\s*(?:°?\s*C)?"?', re.IGNORECASE)
+_CHAMBER_C = (-100, 300)
 _WATTS_PER = {"mW": 1e-3, "kW": 1e3}
 
 
 def parse_watts(line: str) -> float | None:
     """None for a blank line."""
-    text = _COLOUR.sub("", line).strip("\ufeff\0 \t\r")
-    if not text:
+    if not (text := _bare(line)):
         return None
     match = _READING.fullmatch(text)
     if not match:
@@ -29,6 +30,22 @@ def parse_watts(line: str) -> float | None:
     if not _LEAST_WATTS <= watts <= _MOST_WATTS:
         raise SensorError(_printed(text, "which no running device draws"))
     return watts
+
+
+def parse_celsius(line: str) -> float | None:
+    """None for a blank line."""
+    if not (text := _bare(line)):
+        return None
+    match = _DEGREES.fullmatch(text)
+    if match and _CHAMBER_C[0] <= (celsius := float(match[1].replace(",", "."))) <= _CHAMBER_C[1]:
+        return celsius
+    raise SensorError(
+        f"the chamber command printed {one_line(text[:200], 60)!r}, not one reading in Celsius"
+    )
+
+
+def _bare(line: str) -> str:
+    return _COLOUR.sub("", line).strip("\ufeff\0 \t\r")
 
 
 def _printed(text: str, problem: str) -> str:

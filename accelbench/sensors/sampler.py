@@ -27,10 +27,10 @@ class _Source(NamedTuple):
 
 
 class Sampler:
-    def __init__(self, power: PowerSettings) -> None:
+    def __init__(self, power: PowerSettings, chamber_command: str | None = None) -> None:
         self.watched = Watched()
         self._stop = threading.Event()
-        self._sensors, self.absent = _discover(_sources(power, self.watched))
+        self._sensors, self.absent = _discover(_sources(power, chamber_command, self.watched))
         if not power.enabled:
             self._sensors = [sensor for sensor in self._sensors if sensor.channel.scope is None]
         _make_names_unique(self._sensors)
@@ -54,7 +54,7 @@ class Sampler:
             recording.fault(f"{sensor.channel.name} failed: {error!r}", final=True)
 
 
-def _sources(power: PowerSettings, watched: Watched) -> list[_Source]:
+def _sources(power: PowerSettings, chamber: str | None, watched: Watched) -> list[_Source]:
     root = paths.sysroot()
     sources = [
         _Source("rapl", True, lambda: rapl.discover(root)),
@@ -64,7 +64,11 @@ def _sources(power: PowerSettings, watched: Watched) -> list[_Source]:
         _Source("rss", False, lambda: rss.discover(watched)),
     ]
     if power.enabled and power.command:
-        sources.insert(0, _Source(COMMAND_CHANNEL, True, lambda: [command.CommandMeter(power)]))
+        sources.insert(0, _Source(COMMAND_CHANNEL, True, lambda: [command.power_meter(power)]))
+    if chamber:
+        sources.append(
+            _Source("chamber", False, lambda: [command.chamber(chamber, power.working_dir)])
+        )
     return sources
 
 

@@ -5,22 +5,15 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
+from accelbench.environment import SensorState
 from accelbench.job import PowerSettings
 from accelbench.measure import align, power_source
 from accelbench.measure.timeline import Timeline
-from accelbench.report import Channel, Record, Scope
+from accelbench.report import Channel, Record
 from accelbench.sensors.sampler import Sampler
 
 _LOOK_S = 0.1
 _SHORTEST_S, _LONGEST_S, _LONGEST_WITH_METER_S = 0.6, 2.0, 12.0
-
-
-class SensorState(Record, frozen=True, kw_only=True):
-    name: str
-    scope: Scope | None = None
-    value: float | None = None
-    unit: str | None = None
-    reason: str | None = None  # Why there is no value.
 
 
 class Survey(Record, frozen=True, kw_only=True):

@@ -1,18 +1,32 @@
-"""Started by a client as `python -m accelbench.services.supervisor RUN_FOLDER`."""
+"""Started as `private RUN_FOLDER LAST_ENDING` by a client, or as `daemon CONFIG ENDPOINT...`."""
 
 from __future__ import annotations
 
 import sys
 from pathlib import Path
 
-import anyio
-import msgspec
+from accelbench.cli.exit_codes import ANSWER_IS_NO, BAD_INPUT, INTERRUPTED
+from accelbench.errors import InputError, one_line
 
-from accelbench.job import SITE_FILE, Site
+from .listeners import NotYetError
 
-from .server import serve_private
+
+def main(kind: str, first: str, *rest: str) -> None:
+    if kind == "private":
+        from .private import run_private
+
+        run_private(Path(first), *rest)
+    else:
+        from .daemon import run_daemon
+
+        run_daemon(first, rest)
+
 
 if __name__ == "__main__":
-    run_dir = Path(sys.argv[1])
-    site = msgspec.json.decode((run_dir / SITE_FILE).read_bytes(), type=Site)
-    anyio.run(serve_private, run_dir, site)
+    try:
+        main(*sys.argv[1:])
+    except InputError as error:
+        print(f"bench: {one_line(str(error), 1000)}", file=sys.stderr)
+        sys.exit(ANSWER_IS_NO if isinstance(error, NotYetError) else BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import anyio
-import anyio.lowlevel
 import zmq
 from anyio.abc import Process
 
@@ -20,6 +19,7 @@ from accelbench.errors import InputError
 from accelbench.host.headroom import kernel_oom_kills
 from accelbench.lifetime import describe_exit, last_words, service_command, service_environment
 from accelbench.messages import Failed, Message, Ready, Refused
+from accelbench.racing import first_of
 from accelbench.report import Reason, SkipKind
 from accelbench.transport import ipc_endpoint
 
@@ -30,12 +30,14 @@ M = TypeVar("M", bound=Message)
 
 _LAST_MESSAGE_S = 0.1  # A dead child's last message may still be on its way.
 _REAP_S = 10.0  # A process stuck in a driver outlasts even SIGKILL.
+_SENT_BY_OTHERS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _numbers = itertools.count(1)
 
 
 class ChildFailedError(Exception):
     def __init__(self, kind: SkipKind, detail: str) -> None:
         super().__init__(detail)
+        self.from_outside = False  # Someone else's signal ended it.
         self.reason = Reason(kind=kind, detail=detail)
 
 
@@ -62,6 +64,7 @@ class Child:
                 stderr=subprocess.STDOUT,
                 cwd=run_dir,
                 env=service_environment(),
+                start_new_session=True,  # Ctrl-C in a daemon's terminal must reach it alone.
             )
         return cls(role, process, link, log, guard)
 
@@ -91,12 +94,14 @@ class Child:
         ]
         if self._guard:
             waits.append(functools.partial(self._guard.watch, self.pid))
-        await _first_of(waits, timeout_s)
+        with anyio.move_on_after(timeout_s):
+            await first_of(*waits)
         if self._guard and self._guard.tripped:
             self.kill()
             raise self._failure("oom", self._guard.tripped)
         if not self.alive:
-            await _first_of([self._link.wait_readable], _LAST_MESSAGE_S)
+            with anyio.move_on_after(_LAST_MESSAGE_S):
+                await self._link.wait_readable()
         message = await self._link.take()
         if isinstance(message, Failed):
             raise ChildFailedError(message.reason.kind, message.reason.detail)
@@ -115,7 +120,9 @@ class Child:
         if code == -signal.SIGKILL and kernel_oom_kills() > self._oom_kills:
             return self._failure("oom", "was killed by the kernel for want of memory")
         starved = any(word in last_words(self._log) for word in ("bad_alloc", "MemoryError"))
-        return self._failure("oom" if starved else "crash", describe_exit(code))
+        failure = self._failure("oom" if starved else "crash", describe_exit(code))
+        failure.from_outside = -code in _SENT_BY_OTHERS
+        return failure
 
     def kill(self) -> None:
         """Children keep nothing that a gentler ending would save."""
@@ -127,6 +134,11 @@ class Child:
         self._link.close(0)
         with anyio.move_on_after(_REAP_S, shield=True):
             await self._process.aclose()
+        for file in (
+            self._log,
+            self._log.with_suffix(""),
+        ):  # A long soak has thousands of children.
+            file.unlink(missing_ok=True)
 
     def _failure(self, kind: SkipKind, what: str) -> ChildFailedError:
         said = last_words(self._log)
@@ -141,15 +153,3 @@ async def running(role: str, run_dir: Path, guard: MemoryGuard) -> AsyncIterator
         yield child
     finally:
         await child.end()
-
-
-async def _first_of(waits: list[Callable[[], Awaitable[object]]], timeout_s: float) -> None:
-    async def finish(wait: Callable[[], Awaitable[object]]) -> None:
-        await wait()
-        group.cancel_scope.cancel()
-
-    with anyio.move_on_after(timeout_s):
-        async with anyio.create_task_group() as group:
-            for wait in waits:
-                group.start_soon(finish, wait)
-    await anyio.lowlevel.checkpoint_if_cancelled()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from accelbench.host import cpus
-from accelbench.job import Baseline, ModelRequest
+from accelbench.job import BackendChoice, Baseline, ModelRequest
 from accelbench.measure import rules, score
 from accelbench.measure.baseline import reference_for
 from accelbench.messages import IdleClosed, Prepared
@@ -32,15 +32,12 @@ class Draft:
     ) -> None:
         """`outcome` is a reason if the model could not be prepared."""
         self.request = request
-        self.backend = replace(
-            request.backend,
-            threads=request.backend.threads or cpus.default_threads(cpus.allowed_cpus()),
-        )
+        self.backend = settled_backend(request)
         self.threads = self.backend.threads or 1
         self._entry = None if request.path else catalogue.find(request.name)
         self.prepared = outcome if isinstance(outcome, Prepared) else None
-        self.model = self.prepared.model if self.prepared else self._unprepared_model()
-        self.reference = reference_for(self.model, baselines)
+        self.model = self.prepared.model if self.prepared else unprepared_model(request)
+        self.reference = None if request.rate_hz else reference_for(self.model, baselines)
         self._sweep: list[Measurement] = []
         self._repeats: list[Measurement] = []
         self.channels: list[Channel] = []
@@ -87,26 +84,20 @@ class Draft:
         unreached = [skipped(batch, _NOT_REACHED) for batch in self.pending()]
         unswept = len(candidates) - len(self._sweep)
         reasons = {} if self.idle.idle else {"idle": self.idle.why_not}
-        if self.reference is None:
+        if request.rate_hz:
+            reasons["reference"] = "a paced run has no score"
+        elif self.reference is None:
             reasons["reference"] = "not an official model, and no --reference was given"
         return Result(
             model=self.model,
-            backend=Backend(
-                name=self.backend.name,
-                version=self.prepared.backend_version if self.prepared else None,
-                device=self.backend.device,
-                precision=self.prepared.precision if self.prepared else None,
-                threads=self.threads,
-                null_reasons={}
-                if self.prepared
-                else dict.fromkeys(("version", "precision"), "the model was not prepared"),
-            ),
+            backend=describe_backend(self.backend, self.prepared),
             method=Method(
                 batches=candidates,
                 warmup=request.warmup,
                 min_seconds=request.min_seconds,
                 min_calls=request.min_calls,
                 repeats=request.repeats,
+                rate_hz=request.rate_hz,
             ),
             disclosure=self.disclosure,
             batches=self._sweep + unreached[:unswept],
@@ -123,6 +114,8 @@ class Draft:
     def _candidates(self) -> list[int]:
         if self.request.batches:
             return self.request.batches
+        if self.request.rate_hz:
+            return [self.model.fixed_batch or 1]
         if self._entry:
             return list(rules.tier_named(self._entry.tier).batches)
         if self.model.fixed_batch:
@@ -131,14 +124,29 @@ class Draft:
         first = self._sweep[0].latency_ms if self._sweep else None
         return list((rules.tier_for(first.p50) if first else rules.TIERS[-1]).batches)
 
-    def _unprepared_model(self) -> Model:
-        if self._entry:
-            entry = self._entry
-            return Model(
-                name=entry.name, sha256=entry.sha256, weights="seeded", inputs=entry.inputs
-            )
-        reasons = {"sha256": "the model was not prepared"}
-        return Model(name=self.request.name, sha256=None, weights="own", null_reasons=reasons)
+
+def settled_backend(request: ModelRequest) -> BackendChoice:
+    threads = request.backend.threads or cpus.default_threads(cpus.allowed_cpus())
+    return replace(request.backend, threads=threads)
+
+
+def describe_backend(choice: BackendChoice, prepared: Prepared | None) -> Backend:
+    unknown = dict.fromkeys(("version", "precision"), "the model was not prepared")
+    return Backend(
+        name=choice.name,
+        version=prepared.backend_version if prepared else None,
+        device=choice.device,
+        precision=prepared.precision if prepared else None,
+        threads=choice.threads or 1,
+        null_reasons={} if prepared else unknown,
+    )
+
+
+def unprepared_model(request: ModelRequest) -> Model:
+    if request.path is None and (entry := catalogue.find(request.name)):
+        return Model(name=entry.name, sha256=entry.sha256, weights="seeded", inputs=entry.inputs)
+    reasons = {"sha256": "the model was not prepared"}
+    return Model(name=request.name, sha256=None, weights="own", null_reasons=reasons)
 
 
 def skipped(batch: int, reason: Reason) -> Measurement:

@@ -28,5 +28,6 @@ class Forecast:
 
     def _load_s(self, request: ModelRequest, batch: int) -> float:
         call_s = self._item_s.get(request.path or request.name, 0.0) * batch
-        window_s = max(request.min_seconds, request.min_calls * call_s, self.pace.min_window_s)
+        between_s = max(call_s, 1 / request.rate_hz) if request.rate_hz else call_s
+        window_s = max(request.min_seconds, request.min_calls * between_s, self.pace.min_window_s)
         return window_s + 2 * self.pace.guard_s + (request.warmup + _CHECK_CALLS) * call_s

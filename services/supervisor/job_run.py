@@ -1,36 +1,34 @@
-"""One job from start to end: prepare every model, then idle power, sweep and repeats for each."""
+"""One run from start to end: prepare every model, then idle power, sweep and repeats for each."""
 
 from __future__ import annotations
 
 import itertools
 import time
-from collections.abc import Awaitable, Callable
-from pathlib import Path
 
 import anyio
 from msgspec.structs import replace
 
 from accelbench import messages as m
-from accelbench.job import Job, ModelRequest, Site
+from accelbench.job import ModelRequest
 from accelbench.measure.baseline import require_used
 from accelbench.report import Measurement, Reason, Window
 
 from . import workers
+from .assignment import Assignment
 from .children import ChildFailedError
 from .draft import Draft, skipped
 from .forecast import Forecast
 from .onlookers import AggregatorLostError, Onlookers
-
-Publish = Callable[[m.Message], Awaitable[None]]
+from .reports import RESULTS
 
 _IDLE_SETTLE_S, _IDLE_WINDOW_S = 0.5, 1.0
 _REFERENCE_SLOWDOWN = 50  # Unoptimised, and over several inputs.
 
 
 class JobRun:
-    def __init__(self, job: Job, site: Site, run_dir: Path, publish: Publish) -> None:
-        self._job, self._run_dir, self._publish = job, run_dir, publish
-        self._onlookers = Onlookers(run_dir, site.power)
+    def __init__(self, assignment: Assignment) -> None:
+        self._work, self._job, self._run_dir = assignment, assignment.job, assignment.run_dir
+        self._onlookers = Onlookers(assignment.run_dir, assignment.power)
         self._drafts: list[Draft] = []
         self._forecast = Forecast()
         self._tickets = itertools.count(1)
@@ -42,29 +40,25 @@ class JobRun:
             await self._onlookers.spawn()
             # All first, so that a bad third model is refused before an hour goes on the others.
             for index, request in enumerate(self._job.models):
-                outcome = await self._prepare(request, self._run_dir / f"model-{index}")
+                outcome = await self._prepare(request, index)
                 self._drafts.append(Draft(request, outcome, self._job.baselines))
             require_used(self._job.baselines, [draft.reference for draft in self._drafts])
             for draft in self._drafts:
-                await self._publish_result(draft)
+                await self._keep_result(draft)
             for draft in self._drafts:
                 if draft.prepared:
                     await self._measure_model(draft, draft.prepared)
         finally:
             await self._onlookers.end()
 
-    async def _prepare(self, request: ModelRequest, scratch: Path) -> m.Prepared | Reason:
-        await self._publish(m.Progress(subject=request.name, step="preparing", remaining_s=None))
-        task = m.PrepareModel(request=request, scratch=str(scratch))
-        limits = request.limits
+    async def _prepare(self, request: ModelRequest, index: int) -> m.Prepared | Reason:
+        self._work.progress(f"{request.name}: preparing")
         try:
-            prepared = await workers.ask_prepare(
-                self._run_dir, limits, "preparing", task, m.Prepared, limits.prepare_timeout_seconds
-            )
+            prepared = await workers.prepare_model(self._run_dir, request, index)
         except ChildFailedError as error:
             return error.reason
         if prepared.rebuilt:
-            await self._publish(m.Notice(message=f"Rebuilt {request.name}: its cache was damaged."))
+            self._work.notice(f"Rebuilt {request.name}: its cache was damaged.")
         return prepared
 
     async def _measure_model(self, draft: Draft, prepared: m.Prepared) -> None:
@@ -76,14 +70,14 @@ class JobRun:
             measurement = await self._measure_batch(draft, prepared, pending[0])
             first_to_run = measurement.evidence and not draft.operators_asked
             draft.add(measurement)
-            await self._publish_result(draft)
+            await self._keep_result(draft)
             if first_to_run:
                 await self._list_operators(draft, prepared, measurement.batch)
-                await self._publish_result(draft)
+                await self._keep_result(draft)
 
     async def _measure_idle(self) -> m.IdleClosed:
-        if self._onlookers.has_power_source:
-            await self._step("measuring idle power")
+        if self._onlookers.power_source:
+            self._step("measuring idle power")
         pace = await self._pace()
         if pace.problem:
             return m.IdleClosed(idle=None, why_not=pace.problem)
@@ -102,7 +96,7 @@ class JobRun:
             try:
                 return await self._attempt(draft, prepared, batch)
             except AggregatorLostError:
-                await self._publish(m.Notice(message="The aggregator died; measuring again."))
+                self._work.notice("The aggregator died; measuring again.")
                 return await self._attempt(draft, prepared, batch)
         except ChildFailedError as error:
             return skipped(batch, error.reason)
@@ -122,8 +116,9 @@ class JobRun:
             guard_s=pace.guard_s,
             min_window_s=pace.min_window_s,
             aggregator=onlookers.data_endpoint,
+            rate_hz=request.rate_hz,
         )
-        measured = await workers.infer(self._run_dir, request.limits, task, onlookers, self._step)
+        measured = await workers.infer(self._run_dir, request.limits, task, onlookers, self._hear)
         draft.disclosure = replace(draft.disclosure, settings=measured.settings)
         close = m.CloseBatch(
             ticket=task.ticket,
@@ -169,19 +164,25 @@ class JobRun:
         self._forecast.pace = await self._onlookers.pace()
         return self._forecast.pace
 
-    async def _publish_result(self, draft: Draft) -> None:
+    async def _keep_result(self, draft: Draft) -> None:
         concluded = await self._onlookers.ask(
             m.Conclude(draft=draft.as_if_ended_now()), m.Concluded
         )
-        await self._publish(m.ResultSoFar(index=self._drafts.index(draft), result=concluded.result))
+        self._work.store.put(self._work.id, RESULTS, self._drafts.index(draft), concluded.result)
+        # Between windows, and synced, or the kernel would write it back during one.
+        await self._work.flush(sync=True)
 
     def _begin(self, subject: str) -> None:
         self._subject, self._subject_began = subject, time.monotonic()
 
-    async def _step(self, step: str) -> None:
+    async def _hear(self, message: m.Message) -> None:
+        assert isinstance(message, m.Step)
+        self._step(message.name)
+
+    def _step(self, step: str) -> None:
         planned_s = sum(self._forecast.seconds(d.request, d.pending()) for d in self._drafts)
         remaining_s = max(1.0, planned_s - (time.monotonic() - self._subject_began))
-        await self._publish(m.Progress(subject=self._subject, step=step, remaining_s=remaining_s))
+        self._work.progress(f"{self._subject}: {step}", remaining_s)
 
 
 def _closing_s(pace: m.Pace) -> float:

@@ -1,4 +1,4 @@
-"""The supervisor's ends of its sockets."""
+"""The supervisor's ends of its children's sockets."""
 
 from __future__ import annotations
 
@@ -23,7 +23,6 @@ class AsyncLink:
         self._socket.linger = LINGER_MS
         self._socket.bind(endpoint)
         self._stamper = Stamper()
-        self._envelope: list[bytes] = []  # A ROUTER's name for the peer that spoke last.
 
     async def wait_readable(self) -> None:
         await anyio.lowlevel.checkpoint()
@@ -31,7 +30,7 @@ class AsyncLink:
 
     async def take(self) -> Message | None:
         try:
-            *self._envelope, body = await self._socket.recv_multipart(zmq.NOBLOCK)
+            body = await self._socket.recv(zmq.NOBLOCK)
         except zmq.Again:
             return None
         return decode(body)
@@ -45,8 +44,7 @@ class AsyncLink:
     async def send(self, message: Message) -> None:
         """Never waits. A peer that has gone is noticed by whoever waits for its answer."""
         with suppress(zmq.Again):
-            frames = [*self._envelope, self._stamper.encode(message)]
-            await self._socket.send_multipart(frames, zmq.NOBLOCK)
+            await self._socket.send(self._stamper.encode(message), zmq.NOBLOCK)
 
     def close(self, linger_ms: int = LINGER_MS) -> None:
         self._socket.close(linger_ms)

@@ -34,9 +34,10 @@ class AggregatorLostError(ChildFailedError):
 
 
 class Onlookers:
-    def __init__(self, run_dir: Path, power: PowerSettings) -> None:
+    def __init__(self, run_dir: Path, power: PowerSettings, chamber: str | None = None) -> None:
         self.data_endpoint = ipc_endpoint(run_dir, "data")
-        self._run_dir, self._power = run_dir, power
+        self._run_dir, self._power, self._chamber = run_dir, power, chamber
+        self._watched: int | None = None
         self._children: dict[str, Child] = {}
         self._unbriefed: set[str] = set()
         self._has_newcomer = False
@@ -51,6 +52,8 @@ class Onlookers:
 
     async def begin_model(self, device: str) -> list[Channel]:
         await self._brief_monitor()
+        if self._monitor_failure:  # It may only have been killed as it started.
+            await self._brief_monitor()
         sensors = self._sensors
         chosen = self._monitor_failure or power_source.choose(
             sensors.channels, sensors.absent, self._power, device
@@ -64,8 +67,20 @@ class Onlookers:
         return sensors.channels
 
     @property
-    def has_power_source(self) -> bool:
-        return bool(self._model and self._model.power)
+    def power_source(self) -> Channel | None:
+        return self._model.power if self._model else None
+
+    async def replace_dead_monitor(self) -> None:
+        """While the load goes on."""
+        if not self._children["monitor"].alive:
+            await self._brief_monitor()
+            await self.watch(self._watched)
+
+    async def find_sensors_again(self, device: str) -> None:
+        """With a new monitor, and so a new meter, while the load goes on."""
+        await self._children["monitor"].end()
+        await self.begin_model(device)
+        await self.watch(self._watched)
 
     async def pace(self) -> Pace:
         """What the power source needs of the next window. Whichever has died is replaced first."""
@@ -81,6 +96,7 @@ class Onlookers:
         return None if monitor.alive else str(monitor.death())
 
     async def watch(self, pid: int | None) -> None:
+        self._watched = pid
         if self._monitor_failure is None:
             await self._children["monitor"].send(Watch(pid=pid), _ANSWER_S)
 
@@ -109,7 +125,9 @@ class Onlookers:
         monitor = await self._spawn_if_dead("monitor")
         if "monitor" in self._unbriefed:
             self._unbriefed.remove("monitor")
-            start = StartMonitor(power=self._power, aggregator=self.data_endpoint)
+            start = StartMonitor(
+                power=self._power, chamber_command=self._chamber, aggregator=self.data_endpoint
+            )
             try:
                 self._sensors = await monitor.ask(start, Sensors, _ANSWER_S)
                 self._monitor_failure, monitor.step = None, "sampling"

@@ -1,106 +1,70 @@
-"""A private supervisor: it takes one job from the client that started it, and then ends."""
+"""The supervisor's life: open the store, listen, run jobs, and stop in order on a signal."""
 
 from __future__ import annotations
 
-import os
-import platform
-import shutil
 import signal
-from contextlib import suppress
-from pathlib import Path
+import time
+from collections.abc import Callable
+from contextlib import closing
 
 import anyio
-import psutil
-import zmq
 
-from accelbench import __version__
-from accelbench import messages as m
-from accelbench.errors import InputError
-from accelbench.host import identity, lock
-from accelbench.job import Job, Site
-from accelbench.lifetime import adopt_orphans, end_with_parent
-from accelbench.report import FORMAT, RULES, Report
-from accelbench.transport import ipc_endpoint
+from accelbench.lifetime import adopt_orphans
 
-from .children import ChildFailedError
-from .job_run import JobRun
-from .links import AsyncLink
+from .desk import Desk
+from .front import Front
+from .jobs import Jobs
+from .listeners import listening
+from .notify import notify, watchdog_period_s
+from .runner import Runner
+from .setting import Setting
+from .store import Store
+from .uploads import Uploads
 
-_LOCK_RETRY_S = 0.5
-_ORPHAN_GRACE_S = 1.5  # For a meter's guard to end its meter politely.
+DATABASE = "jobs.sqlite"
+_RETRY_STORING_S = 10.0
 
 
-async def serve_private(run_dir: Path, site: Site) -> None:
+async def serve(setting: Setting, on_ready: Callable[[], None]) -> None:
     adopt_orphans()
-    client = AsyncLink(zmq.ROUTER, ipc_endpoint(run_dir, "supervisor"))
-    try:
-        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
-            end_with_parent(signal.SIGTERM)
-            async with anyio.create_task_group() as group:
-                group.start_soon(_serve_one_job, client, run_dir, site)
-                await anext(signals)
-                group.cancel_scope.cancel()
-    finally:
-        client.close()
-        _end_orphans()
-    # Not after a crash, when the client still has to read the log in there.
-    shutil.rmtree(run_dir, ignore_errors=True)
+    stops = [signal.SIGTERM, signal.SIGINT]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        stops.append(signal.SIGHUP)
+    with (
+        anyio.open_signal_receiver(*stops) as signals,
+        closing(Store(setting.state_dir / DATABASE, durable=not setting.private)) as store,
+        listening(setting) as sockets,
+    ):
+        jobs = Jobs(store)
+        uploads = Uploads(setting.state_dir / "uploads", setting.config.daemon.max_uploads_mb)
+        runner = Runner(setting, store, jobs, uploads)
+        desk = Desk(setting, store, jobs, uploads, runner)
+        async with anyio.create_task_group() as group:
+            for socket, admits in sockets:
+                group.start_soon(Front(socket, desk.answer, setting.log, admits).serve)
+            group.start_soon(runner.run)
+            group.start_soon(_retry_storing, store, setting)
+            if period_s := watchdog_period_s():
+                group.start_soon(_feed_watchdog, period_s)
+            on_ready()
+            notify("READY=1", f"STATUS=Listening on {' '.join(setting.endpoints)}")
+            await anext(signals)
+            notify("STOPPING=1")
+            group.cancel_scope.cancel()
+        if not await store.flush(sync=True):
+            setting.log("results_lost", "error", reason=store.problem)
 
 
-async def _serve_one_job(client: AsyncLink, run_dir: Path, site: Site) -> None:
-    request = await client.receive()
-    if not isinstance(request, m.Submit) or request.protocol != m.PROTOCOL:
-        await client.send(m.Refused(message="The client and supervisor differ. Reinstall."))
-        return
-    ending: m.Message = m.Finished(interrupted="cancelled by the user")
-
-    async def wait_for_cancel() -> None:
-        while not isinstance(await client.receive(), m.Cancel):
-            pass
-        group.cancel_scope.cancel()
-
-    async with anyio.create_task_group() as group:
-        group.start_soon(wait_for_cancel)
-        ending = await _run(request.job, site, run_dir, client)
-        group.cancel_scope.cancel()
-    await client.send(ending)
+async def _feed_watchdog(period_s: float) -> None:
+    """From the loop that answers clients and keeps deadlines, so that its stalling is noticed."""
+    while True:
+        notify("WATCHDOG=1")
+        await anyio.sleep(period_s)
 
 
-async def _run(job: Job, site: Site, run_dir: Path, client: AsyncLink) -> m.Message:
-    if (held := lock.try_lock()) is None:
-        await client.send(m.Notice(message="Another run is measuring this machine; waiting."))
-        while (held := lock.try_lock()) is None:
-            await anyio.sleep(_LOCK_RETRY_S)
-    try:
-        await client.send(m.Started(report=_empty_report(job, site)))
-        await JobRun(job, site, run_dir, client.send).run()
-    except InputError as error:
-        return m.Refused(message=str(error))
-    except (ChildFailedError, OSError) as error:
-        return m.Finished(interrupted=str(error))
-    finally:
-        # Before the machine is let go: the next run may need the same meter.
-        _end_orphans()
-        os.close(held)
-    return m.Finished(interrupted=None)
-
-
-def _empty_report(job: Job, site: Site) -> Report:
-    return Report(
-        format=FORMAT,
-        rules=RULES,
-        device=identity.describe_device(site.device_name),
-        versions={"accelbench": __version__, "python": platform.python_version()},
-        command=job.command,
-        clock=identity.read_clock(),
-        results=[],
-    )
-
-
-def _end_orphans() -> None:
-    """Whatever a child left behind has been adopted by this process."""
-    _, survivors = psutil.wait_procs(psutil.Process().children(recursive=True), _ORPHAN_GRACE_S)
-    for process in survivors:
-        with suppress(psutil.Error):
-            process.kill()
-    psutil.wait_procs(survivors, _ORPHAN_GRACE_S)
+async def _retry_storing(store: Store, setting: Setting) -> None:
+    while True:
+        # On the sensors' grid, so that it wakes no core by itself.
+        await anyio.sleep(_RETRY_STORING_S - time.monotonic() % _RETRY_STORING_S)
+        if store.problem and not await store.flush(sync=True):
+            setting.log("cannot_store", "error", reason=store.problem)

@@ -5,26 +5,15 @@ inference process is paused, and this process runs the same loop on the same mod
 so that the calls can be sorted by whether everything else was running or paused.
 """
 
-import random
-import statistics
 import time
 from pathlib import Path
 
-import numpy as np
-
-from accelbench import backends
-from accelbench.host import cpus
-from accelbench.measure.loop import time_calls
-from accelbench.measure.stamps import Stamps
-from accelbench.zoo import catalogue, probes
-
 from .harness import benchmark
+from .slices import change_in_p50
 from support import sysfs
 from support.runs import python_meter
 
 WATCH_S = 30
-SLICE_NS = 250_000_000
-PAIRS = 400
 
 
 def replay_a_board(root):
@@ -59,27 +48,7 @@ def alternate(run, model, targets):
     inference = run.service("inference")
     inference.suspend()
     others = [run.process, *(one for one in run.descendants() if one != inference)]
-    choice = backends.choose("onnxruntime", {}, cpus.default_threads(cpus.allowed_cpus()))
-    session = backends.open_runtime(choice.name).load(model, choice)
-    call = session.bind(probes.input_items(catalogue.find("mobilenetv2"))[0])
-    stamps, order = Stamps(10_000).view, random.Random(1)
-
-    def p50(paused):
-        for process in others:
-            process.suspend() if paused else process.resume()
-        count = time_calls(call, stamps, SLICE_NS, 1)
-        return np.median(np.diff(stamps[: count + 1]))
-
-    pairs = [
-        {paused: p50(paused) for paused in order.sample([False, True], 2)} for _ in range(PAIRS)
-    ]
-    changes = [(pair[False] / pair[True] - 1) * 100 for pair in pairs]
-    resampled = sorted(statistics.median(order.choices(changes, k=PAIRS)) for _ in range(1000))
-    print(
-        f"P50 sampling against paused: {statistics.median(changes):+.2f}% "
-        f"(95% interval {resampled[25]:+.2f} to {resampled[-26]:+.2f}, {PAIRS} pairs)"
-    )
-    targets.at_most("change in P50, %", abs(statistics.median(changes)), 1)
+    targets.at_most("change in P50, %", abs(change_in_p50(model, others, "sampling")), 1)
 
 
 with benchmark() as (bench, targets):

@@ -201,3 +201,25 @@ def test_a_report_whose_folder_fails_during_the_run_is_rescued(bench, relu):
     rescued = bench.folder / re.search(r"It is in (\S+) instead", run.finish(1).stderr)[1]
     assert json.loads(rescued.read_text())["results"][0]["batches"][0]["status"] == "ok"
     rescued.unlink()
+
+
+def test_a_paced_run_has_both_latencies_and_no_score(bench, relu):
+    flags = ("--rate", "50 Hz", "--threads", "1", "--min-seconds", "0.5", "--repeats", "1")
+    run = bench("run", "--models", relu, *flags)
+    bench.verify(run)
+    (batch,) = run.result["batches"]
+    assert (batch["batch"], run.result["score"]) == (1, None)
+    assert batch["qps"] == pytest.approx(50, rel=0.1)
+    assert batch["paced"]["latency_ms"]["mean"] >= batch["latency_ms"]["mean"]
+    assert "Missed deadlines" in run.stdout
+
+    edited = run.report
+    edited["results"][0]["batches"][0]["paced"]["missed_deadlines"] += 1
+    run.report_path.write_text(json.dumps(edited))
+    assert "missed_deadlines" in bench("verify", run.report_path, code=1).stdout
+
+
+def test_a_rate_that_the_device_cannot_keep_is_named(bench):
+    run = bench.run("mobilenetv2", "--rate", "100000")
+    assert "overloaded" in run.warnings()
+    assert run.result["batches"][0]["paced"]["missed_percent"] == 100

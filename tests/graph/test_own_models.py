@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from accelbench import request
 from accelbench.backends import ort
 from accelbench.config import Config, ModelSection
 from accelbench.errors import InputError
@@ -12,11 +11,12 @@ from accelbench.graph.describe import describe_file
 from accelbench.measure import preparation, scratch, verdict
 from accelbench.report import Deviation
 
+from support.evidence import model_requests
 from support.models import node, relu, rowwise, save, stored, tensor, weights
 
 
 def prepared_and_checked(path, batch=3):
-    (asked,) = request.model_requests([str(path)], Config(), None, ModelSection(threads=1))
+    (asked,) = model_requests([str(path)], Config(), None, ModelSection(threads=1))
     prepared = preparation.prepare(asked, path.parent / "scratch")
     files = scratch.Scratch(prepared.scratch, prepared.model, batch)
     session = ort.load(path, asked.backend)

@@ -1,12 +1,16 @@
 """Measurements with chosen values, built through the real summary."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 
+from accelbench import request, resolve
+from accelbench.config import Config, PowerSection
 from accelbench.measure import figures, rules
 from accelbench.measure.conclude import catalogue_reference
 from accelbench.measure.stamps import HistogramBuilder
+from accelbench.protocol import JobSpec
 from accelbench.report import (
     Backend,
     Deviation,
@@ -22,6 +26,13 @@ from accelbench.report import (
 from accelbench.zoo import catalogue
 
 _starts = itertools.count(10**9, 10**12)
+
+
+def model_requests(names, user, config_path, flags, inputs=None):
+    """From a client's flags and config to what a supervisor makes of them."""
+    spec = JobSpec(models=request.model_specs(names, user, config_path, flags, inputs))
+    site = resolve.site(Config(), PowerSection(), None, Path())
+    return resolve.resolve(spec, Config(), site).models
 
 
 def histogram_of(latencies_ns):

@@ -21,6 +21,7 @@ QUICK = ("--min-seconds", "0.2", "--repeats", "0", "--threads", "1")
 # A meter said to be instant needs a tenth of a second of load around a window, not three.
 INSTANT_METER = {"lag_seconds": 0, "averaging_seconds": 0}
 PATIENCE_S = 120
+_SAVE_A_REPORT = ("run", "soak", "watch", "result")
 
 
 def wait_until(condition, what, patience_s=PATIENCE_S):
@@ -44,15 +45,15 @@ def python_meter(watts="5.0", period_s=0.1):
 
 
 class Run:
-    def __init__(self, folder, name, arguments, env):
+    def __init__(self, folder, name, arguments, env, prefix=()):
         self._out, self._err = folder / f"{name}.out", folder / f"{name}.err"
         self.report_path = folder / f"{name}.json"
         self._seen = set()
-        if arguments[0] == "run" and "--report" not in arguments:
+        if arguments[0] in _SAVE_A_REPORT and not {"--report", "--detach"} & set(arguments):
             arguments = [*arguments, "--report", self.report_path]
         with self._out.open("w") as out, self._err.open("w") as err:
             self.process = psutil.Popen(
-                [BENCH, *(str(word) for word in arguments)],
+                [str(word) for word in (*prefix, BENCH, *arguments)],
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
@@ -77,6 +78,10 @@ class Run:
     def result(self):
         (only,) = self.report["results"]
         return only
+
+    @property
+    def soak(self):
+        return self.report["soak"]
 
     def outcomes(self, group="batches"):
         """Each batch's status, or the kind of its skip."""
@@ -150,12 +155,13 @@ class Bench:
     def use_gpu(self, queries):
         self.env |= {"PYTHONPATH": str(FAKE_NVML), "FAKE_GPU": queries}
 
-    def start(self, *arguments, config=None):
+    def start(self, *arguments, config=None, prefix=()):
+        """`prefix` is a command that runs the rest, such as `unshare`."""
         name = f"run{len(self._runs)}"
         if config:
             (path := self.folder / f"{name}-config.json").write_text(json.dumps(config))
             arguments = (*arguments, "--config", path)
-        self._runs.append(Run(self.folder, name, arguments, self.env))
+        self._runs.append(Run(self.folder, name, arguments, self.env, prefix))
         return self._runs[-1]
 
     def __call__(self, *arguments, config=None, code=0):

@@ -1,0 +1,72 @@
+"""Flags that several commands share. Values stay text here; the config's rules check them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from click import option
+
+F = TypeVar("F", bound=Callable[..., int])
+
+as_json = option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+remote = option(
+    "--remote", metavar="BOARD", help="A paired board's name, tcp://HOST:PORT or ipc://PATH."
+)
+report = option("--report", metavar="FILE", help="Where to save.  [results/<device>_<model>.json]")
+
+
+def site(command: F) -> F:
+    return _all(
+        command,
+        option(
+            "--power-command",
+            metavar="CMD",
+            help="A shell line that keeps printing one reading in watts per line.",
+        ),
+        option(
+            "--power-scope",
+            metavar="SCOPE",
+            help="What that meter covers: wall, board (default), module, soc, cpu or accelerator.",
+        ),
+        option("--meter", metavar="NAME", help="A meter named in the measuring machine's config."),
+        option("--no-power", is_flag=True, help="Do not measure power."),
+        option("--device-name", metavar="NAME", help="What the report calls this device."),
+        option("--config", metavar="FILE", help="A JSON or TOML config; flags override it."),
+        remote,
+    )
+
+
+def workload(command: F) -> F:
+    return _all(
+        command,
+        option(
+            "--models",
+            metavar="A,B",
+            required=True,
+            multiple=True,
+            help="Official models (see `bench list`) or paths of .onnx files.",
+        ),
+        option("--backend", metavar="NAME[:DEVICE]", help="The runtime.  [onnxruntime:cpu]"),
+        option("--option", metavar="KEY=VALUE", multiple=True, help="An option of the backend."),
+        option("--threads", metavar="N", help="Inference threads.  [one per usable core]"),
+        option("--shape", metavar="NAME=1x3x224x224", multiple=True, help="An input's free sizes."),
+        option("--inputs", metavar="FILE.npz", help="Your own input values."),
+        option("--rate", metavar="HZ", help="Pace the calls, as a camera would."),
+    )
+
+
+def delivery(command: F) -> F:
+    return _all(
+        command,
+        option("--detach", is_flag=True, help="Queue it on a daemon, and print only the job's id."),
+        option("--private", is_flag=True, help="Do not hand it to this machine's daemon."),
+        report,
+        as_json,
+    )
+
+
+def _all(command: F, *decorators: Callable[[F], F]) -> F:
+    for decorate in reversed(decorators):
+        command = decorate(command)
+    return command

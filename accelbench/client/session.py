@@ -1,0 +1,89 @@
+"""The protocol's requests as calls. The command line and the public clients are built on it."""
+
+from __future__ import annotations
+
+import gzip
+import uuid
+
+import anyio.to_thread
+
+from accelbench import endpoints
+from accelbench import protocol as p
+from accelbench.client import upload
+from accelbench.client.address import why_closed
+from accelbench.client.connection import Connection, DaemonError, R
+
+FIRST_CONTACT_S = 5.0
+PATIENCE_S = 120.0
+_HOLD_S = 10.0
+_UPLOAD_TRIES = 5
+
+
+class Session:
+    def __init__(self, connection: Connection, *, private: bool = False) -> None:
+        self.connection, self.private = connection, private
+        self.patience_s = PATIENCE_S
+
+    async def greet(self) -> p.Welcome:
+        endpoint = self.connection.address.endpoint
+        if not (self.private or endpoints.is_tcp(endpoint)) and (why := why_closed(endpoint)):
+            raise DaemonError("unreachable", why)
+        patience_s = self.patience_s if self.private else FIRST_CONTACT_S
+        return await self.connection.call(p.Hello(), p.Welcome, patience_s)
+
+    async def call(self, request: p.Request, answer: type[R]) -> R:
+        return await self.connection.call(request, answer, self.patience_s)
+
+    async def submit(
+        self, spec: p.JobSpec, key: str | None = None, on_event: upload.OnProgress | None = None
+    ) -> p.JobInfo:
+        spec, files = (
+            (spec, {}) if self.private else await anyio.to_thread.run_sync(upload.by_hash, spec)
+        )
+        request = p.Submit(key=key or uuid.uuid4().hex, job=spec)
+        tries = 0
+        while True:
+            try:
+                # Only once it is asked for: a job that would be refused anyway costs no upload.
+                if tries:
+                    await upload.upload(files, lambda one: self.call(one, p.Held), on_event)
+                return (await self.call(request, p.JobStatus)).job
+            except DaemonError as error:
+                tries += 1
+                if error.code != "missing_upload" or tries > _UPLOAD_TRIES:
+                    raise
+
+    async def follow(self, job: str, on_event: upload.OnProgress | None) -> p.JobInfo:
+        """Until the job ends, however long the daemon is out of reach."""
+        after, lost = None, False
+
+        def tell(event: p.Event) -> None:
+            if on_event:
+                on_event(event)
+
+        while True:
+            request = p.Status(job=job, after=after, wait_s=0 if lost else _HOLD_S)
+            try:
+                status = await self.connection.call(request, p.JobStatus, _HOLD_S + FIRST_CONTACT_S)
+            except DaemonError as error:
+                if error.code == "not_now":
+                    await anyio.sleep(1)
+                    continue
+                if error.code != "unreachable":
+                    raise
+                if not lost:
+                    tell(p.Event(number=0, kind="notice", text=f"{error} Still trying."))
+                lost = True
+                continue
+            if lost:
+                tell(p.Event(number=0, kind="notice", text="In contact again."))
+            lost = False
+            for event in status.events:
+                after = event.number
+                tell(event)
+            if status.job.state in p.ENDED:
+                return status.job
+
+    async def report(self, job: str) -> tuple[p.JobInfo, bytes | None]:
+        reply = await self.call(p.AskReport(job=job), p.ReportData)
+        return reply.job, reply.gzip and gzip.decompress(reply.gzip)

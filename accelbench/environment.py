@@ -1,0 +1,85 @@
+"""What `bench env` shows: the device, its backends and its sensors."""
+
+from __future__ import annotations
+
+import platform
+
+from msgspec import field
+from msgspec.structs import replace
+
+from accelbench import __version__, backends, paths
+from accelbench.errors import InputError
+from accelbench.host import cpus, identity
+from accelbench.job import PowerSettings
+from accelbench.report import Device, Record, Scope
+
+# Tested on replayed files and a stand-in library only; docs/power.md has the same list.
+NOT_RUN_ON_HARDWARE = ["rapl", "nvml", "temperature", "clock", "power-command"]
+
+
+class BackendState(Record, frozen=True, kw_only=True):
+    name: str
+    devices: tuple[str, ...]
+    version: str | None = None
+    reason: str | None = None  # Why it cannot be used.
+
+
+class SensorState(Record, frozen=True, kw_only=True):
+    name: str
+    scope: Scope | None = None
+    value: float | None = None
+    unit: str | None = None
+    reason: str | None = None  # Why there is no value.
+
+
+class Environment(Record, frozen=True, kw_only=True):
+    device: Device
+    versions: dict[str, str]
+    cache: str
+    default_threads: int
+    backends: list[BackendState]
+    sensors: list[SensorState]
+    scored_power: str | None
+    not_run_on_real_hardware: list[str]
+    meters: list[str] = field(default_factory=list)  # The names that --meter takes.
+    note: str | None = None  # Why the backends and sensors are missing or not fresh.
+
+
+def look(power: PowerSettings, device_name: str | None) -> Environment:
+    from accelbench.sensors.survey import survey
+
+    sensors = survey(power)
+    return replace(
+        glance(device_name),
+        backends=[_backend_state(name) for name in backends.KINDS],
+        sensors=sensors.sensors,
+        scored_power=sensors.scored_power,
+    )
+
+
+def glance(device_name: str | None) -> Environment:
+    """Only what can be had without loading a runtime or touching a sensor."""
+    return Environment(
+        device=identity.describe_device(device_name),
+        versions=versions(),
+        cache=str(paths.cache_dir()),
+        default_threads=cpus.default_threads(cpus.allowed_cpus()),
+        backends=[],
+        sensors=[],
+        scored_power=None,
+        not_run_on_real_hardware=NOT_RUN_ON_HARDWARE,
+    )
+
+
+def versions() -> dict[str, str]:
+    return {"accelbench": __version__, "python": platform.python_version()}
+
+
+def _backend_state(name: str) -> BackendState:
+    devices = backends.KINDS[name].devices
+    try:
+        return BackendState(
+            name=name, devices=devices, version=backends.open_runtime(name).version()
+        )
+    except InputError as error:
+        return BackendState(name=name, devices=devices, reason=str(error))

@@ -1,0 +1,155 @@
+"""From what a client asks for to a job with every default filled in, or to a refusal."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from accelbench import backends, config
+from accelbench.config import Config, PowerSection, SoakSection
+from accelbench.errors import InputError, one_line, suggest
+from accelbench.job import Job, Limits, ModelRequest, PowerSettings, Site
+from accelbench.protocol import JobSpec, ModelSpec
+from accelbench.soak.evidence import SoakLimits, SoakPlan
+from accelbench.zoo import catalogue
+
+_MOST_STRANDS = 32
+_TURNS_EACH, _SHORTEST_TURN_S, _LONGEST_TURN_S = 3, 60.0, 3600.0
+# `*` is how ONNX Runtime marks weights at an address in memory.
+_FORBIDDEN_IN_NAME = re.compile(r"[\x00-\x1f\\*]")
+
+
+def resolve(spec: JobSpec, own: Config, site: Site) -> Job:
+    """`own` is the supervisor's config, which lies under whatever the client set.
+
+    An uploaded file's path is relative, to the folder in which `Job.uploads` will be laid out.
+    """
+    power_for(site, spec.meter)
+    uploads: dict[str, str] = {}
+    models = [
+        _model(model, own, f"model-{index}", uploads) for index, model in enumerate(spec.models)
+    ]
+    if spec.baselines and (spec.soak or any(model.rate_hz for model in models)):
+        raise InputError("A paced run or a soak has no score, and so no --reference. Drop it.")
+    return Job(
+        models=models,
+        baselines=spec.baselines,
+        command=spec.command,
+        soak=None if spec.soak is None else _soak_plan(own.soak, spec.soak, models),
+        power=spec.power,
+        meter=spec.meter,
+        device_name=spec.device_name,
+        uploads=uploads,
+    )
+
+
+def site(own: Config, flags: PowerSection, device_name: str | None, working_dir: Path) -> Site:
+    def settings(*layers: PowerSection) -> PowerSettings:
+        values = config.overlay(config.shipped().power, *layers)
+        if values["command"] == "":
+            raise InputError(
+                "The power command is empty. Give a line that prints watts, or omit it."
+            )
+        return PowerSettings(**values, working_dir=str(working_dir))
+
+    for name, meter in own.meters.items():
+        if not meter.command:
+            raise InputError(f"The meter {name!r} has no command. Give a line that prints watts.")
+    return Site(
+        device_name=device_name or own.device_name,
+        power=settings(own.power, flags),
+        meters={name: settings(meter) for name, meter in own.meters.items()},
+        chamber_command=own.chamber.command or None,
+    )
+
+
+def power_for(site: Site, meter: str | None) -> PowerSettings:
+    if meter is None:
+        return site.power
+    if meter not in site.meters:
+        hint = suggest(meter, site.meters) if site.meters else "Add it there, under meters."
+        raise InputError(f"The config of the machine that measures has no meter {meter!r}. {hint}")
+    return site.meters[meter]
+
+
+def _model(spec: ModelSpec, own: Config, folder: str, uploads: dict[str, str]) -> ModelRequest:
+    name, path, inputs = spec.name, spec.local_path, spec.local_inputs
+    layers: list[config.Section] = [config.shipped().defaults, own.defaults]
+    if spec.files:
+        names = _safe_names([file.name for file in spec.files])
+        uploads |= {f"{folder}/{n}": file.sha256 for n, file in zip(names, spec.files, strict=True)}
+        path = f"{folder}/{names[0]}"
+    if spec.inputs:
+        inputs = f"{folder}-inputs/inputs.npz"
+        uploads[inputs] = spec.inputs
+    if path is None:
+        if (entry := catalogue.find(name)) is None:
+            known = [entry.name for entry in catalogue.entries()]
+            raise InputError(f"Unknown model {one_line(name, 60)!r}. {suggest(name, known)}")
+        name = entry.name
+        layers += [one for key, one in own.models.items() if catalogue.find(key) == entry]
+    return _request(name, path, inputs, config.overlay(*layers, spec.settings))
+
+
+def _request(
+    name: str, path: str | None, inputs: str | None, values: dict[str, Any]
+) -> ModelRequest:
+    return ModelRequest(
+        name=name,
+        path=path,
+        inputs_path=inputs,
+        shapes={name: entry.shape for name, entry in values.get("inputs", {}).items()},
+        backend=backends.choose(values["backend"], values["options"], values["threads"]),
+        batches=values["batches"] and sorted(set(values["batches"])),
+        warmup=values["warmup"],
+        min_seconds=values["min_seconds"],
+        min_calls=values["min_calls"],
+        repeats=values["repeats"],
+        rate_hz=values["rate_hz"],
+        limits=Limits(**{key: values[key] for key in Limits.__struct_fields__}),
+    )
+
+
+def _safe_names(names: Sequence[str]) -> Sequence[str]:
+    """Distinct relative paths that stay inside their folder, the first directly in it."""
+    taken = set(names)
+    for name in names:
+        parts = name.split("/")
+        folders = {"/".join(parts[:depth]) for depth in range(1, len(parts))}
+        if (
+            _FORBIDDEN_IN_NAME.search(name)
+            or {"", ".", ".."}.intersection(parts)
+            or folders & taken
+            or len(taken) < len(names)
+            or (name == names[0] and folders)
+            or max(len(part.encode()) for part in parts) > 255
+        ):
+            raise InputError(
+                f"A model's file cannot be called {one_line(name, 60)!r}. "
+                "Give each a plain name of its own, in or below the model's folder."
+            )
+    return names
+
+
+def _soak_plan(own: SoakSection, asked: SoakSection, models: Sequence[ModelRequest]) -> SoakPlan:
+    values = config.overlay(config.shipped().soak, own, asked)
+    duration_s, turn_s = values.pop("duration_seconds"), values.pop("turn_seconds")
+    if duration_s is None:
+        raise InputError("A soak needs a length. Give one, such as --duration 72h.")
+    strands = sum(len(model.batches or [1]) for model in models)
+    if strands > _MOST_STRANDS:
+        raise InputError(
+            f"A soak takes {_MOST_STRANDS} pairs of model and batch, not {strands}. Name fewer."
+        )
+    if own.ceiling_c:  # The board's owner set it to protect the board, so it can only be lowered.
+        values["ceiling_c"] = min(own.ceiling_c, values["ceiling_c"] or own.ceiling_c)
+    share_s = duration_s / strands
+    if turn_s is None:
+        turn_s = min(max(share_s / _TURNS_EACH, _SHORTEST_TURN_S), _LONGEST_TURN_S)
+    return SoakPlan(
+        duration_s=duration_s,
+        turn_s=share_s if strands == 1 else min(turn_s, share_s),
+        limits=SoakLimits(**values),
+    )

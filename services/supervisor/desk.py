@@ -1,0 +1,192 @@
+"""The answer to each request. None of them names a command, a path or a library on this machine."""
+
+from __future__ import annotations
+
+import gzip
+import shutil
+import time
+
+import anyio
+import anyio.to_thread
+import msgspec
+from msgspec.structs import replace
+
+from accelbench import __version__, environment, resolve
+from accelbench import messages as m
+from accelbench import protocol as p
+from accelbench.errors import InputError
+from accelbench.host import identity, lock
+from accelbench.host.headroom import MB
+
+from . import reports
+from .children import ChildFailedError, running
+from .jobs import Jobs
+from .memory_guard import MemoryGuard
+from .refusal import RefusalError
+from .runner import CANCELLED, Runner, holding
+from .setting import Setting
+from .store import Parts, Store
+from .uploads import DISK_RESERVE, Uploads
+
+# Decrypting, hashing and writing take time from the model, so uploads crawl while it is measured.
+_UPLOAD_BYTES_PER_S_WHEN_BUSY = MB
+_SURVEY_S = 60.0
+
+
+class Desk:
+    def __init__(
+        self, setting: Setting, store: Store, jobs: Jobs, uploads: Uploads, runner: Runner
+    ) -> None:
+        self._setting, self._store, self._jobs = setting, store, jobs
+        self._uploads, self._runner = uploads, runner
+        self._admitting = (
+            anyio.Lock()
+        )  # Over the uploads too: a job must not lose one as it enters.
+        self._reporting = anyio.Lock()
+        self._surveys: dict[str | None, tuple[float, environment.Environment]] = {}
+
+    async def answer(self, request: p.Request) -> p.Reply:
+        jobs = self._jobs
+        match request:
+            case p.Hello():
+                site = self._setting.site
+                name = identity.describe_device(site.device_name).name
+                return p.Welcome(version=__version__, device_name=name, meters=list(site.meters))
+            case p.Status():
+                return await self._status(request)
+            case p.ListJobs():
+                return p.Jobs(jobs=jobs.infos())
+            case p.Submit():
+                async with self._admitting:
+                    return await self._submit(request)
+            case p.Offer() | p.Chunk():
+                async with self._admitting:
+                    return await self._upload(request)
+            case p.Cancel():
+                return await self._cancel(request)
+            case p.Delete():
+                return await self._delete(request)
+            case p.AskReport():
+                async with self._reporting:
+                    info = jobs.info(jobs.find(request.job))
+                    parts = await self._store.parts(info.id)
+                    return await anyio.to_thread.run_sync(_report_data, parts, info)
+        assert isinstance(request, p.AskEnv)
+        found = replace(
+            await self._environment(request.meter), meters=list(self._setting.site.meters)
+        )
+        return p.Env(json=msgspec.json.encode(found).decode())
+
+    async def _status(self, request: p.Status) -> p.Reply:
+        entry = self._jobs.find(request.job)
+        if request.wait_s and entry.state not in p.ENDED and not entry.events_after(request.after):
+            with anyio.move_on_after(request.wait_s):
+                await entry.wait_for_change()
+        return p.JobStatus(job=self._jobs.info(entry), events=entry.events_after(request.after))
+
+    async def _submit(self, request: p.Submit) -> p.Reply:
+        setting, spec = self._setting, request.job
+        if (entry := self._jobs.submitted_before(request.key, spec)) is None:
+            if not setting.private and any(
+                model.local_path is not None or model.local_inputs is not None
+                for model in spec.models
+            ):
+                raise InputError("A client cannot name a path on the board. Upload the file.")
+            job = resolve.resolve(spec, setting.config, setting.site)
+            if not setting.private:
+                self._require_room()
+            if self._uploads.missing(job.uploads.values()):
+                raise RefusalError(
+                    "missing_upload", "A file of that job is not here. Upload it first."
+                )
+            entry = await self._jobs.add(request.key, spec, job)
+            setting.log("job_queued", "info", job=entry.id, models=entry.record.models)
+        return p.JobStatus(job=self._jobs.info(entry))
+
+    def _require_room(self) -> None:
+        limits = self._setting.config.daemon
+        if sum(entry.state == "queued" for entry in self._jobs.unfinished()) >= limits.max_queued:
+            raise RefusalError(
+                "full",
+                f"The queue is full, with {limits.max_queued} waiting. Wait, cancel one, "
+                "or raise max_queued in the daemon's config.",
+            )
+        if self._store.size_bytes >= limits.max_results_mb * MB:
+            raise RefusalError(
+                "full",
+                f"The board's results have reached its limit of {limits.max_results_mb:g} MB. Save "
+                "some with `bench result` and remove them with `bench delete`, or raise "
+                "max_results_mb in the daemon's config.",
+            )
+        if (free := shutil.disk_usage(self._setting.state_dir).free) < DISK_RESERVE:
+            raise RefusalError(
+                "full",
+                f"The board's disk is full: a job needs {DISK_RESERVE // MB} MB, and "
+                f"{free / MB:.1f} MB is free. Free some space.",
+            )
+
+    async def _upload(self, request: p.Offer | p.Chunk) -> p.Reply:
+        if isinstance(request, p.Offer):
+            needed = {one for entry in self._jobs.unfinished() for one in entry.record.uploads}
+            offsets = await anyio.to_thread.run_sync(self._uploads.offer, request.files, needed)
+            return p.Held(offsets=offsets)
+        offsets = await anyio.to_thread.run_sync(self._uploads.receive, request)
+        busy = self._runner.turn.locked()
+        return p.Held(
+            offsets=offsets, pause_s=busy * len(request.data) / _UPLOAD_BYTES_PER_S_WHEN_BUSY
+        )
+
+    async def _cancel(self, request: p.Cancel) -> p.Reply:
+        """Answered once the job has ended, so that no crash can undo it."""
+        entry = self._jobs.find(request.job)
+        if entry.cancel:
+            entry.cancel.cancel()
+        elif entry.state == "queued":
+            entry.withdrawn = True
+            await self._runner.finish(entry, "cancelled", CANCELLED)
+        while entry.state not in p.ENDED:
+            await entry.wait_for_change()
+        return p.JobStatus(job=self._jobs.info(entry))
+
+    async def _delete(self, request: p.Delete) -> p.Reply:
+        if not self._jobs.was_deleted(request.job):
+            entry = self._jobs.find(request.job)
+            if entry.state not in p.ENDED:
+                raise RefusalError("not_now", f"Job {entry.id} is {entry.state}. Cancel it first.")
+            await self._jobs.delete(entry)
+            self._setting.log("job_deleted", "info", job=entry.id)
+        return p.Deleted()
+
+    async def _environment(self, meter: str | None) -> environment.Environment:
+        """The sensors and the meter are never taken from a measurement."""
+        site = self._setting.site
+        task = m.Survey(power=resolve.power_for(site, meter), device_name=site.device_name)
+        if (
+            self._runner.turn.locked()
+            or self._jobs.unfinished()
+            or (held := lock.try_lock()) is None
+        ):
+            if meter not in self._surveys:
+                note = "The machine is busy, so its backends and sensors were left alone."
+                return replace(environment.glance(site.device_name), note=note)
+            taken_at, found = self._surveys[meter]
+            age_s = time.monotonic() - taken_at
+            return replace(
+                found, note=f"The machine is busy; these readings are {age_s:,.0f} s old."
+            )
+        try:
+            async with self._runner.turn, holding(held):
+                with self._setting.scratch() as run_dir:
+                    async with running("prepare", run_dir, MemoryGuard(None)) as child:
+                        surveyed = await child.ask(task, m.Surveyed, _SURVEY_S)
+        except ChildFailedError as error:
+            raise RefusalError("error", f"The sensors could not be read: {error}.") from None
+        found = msgspec.json.decode(surveyed.json, type=environment.Environment)
+        self._surveys[meter] = time.monotonic(), found
+        return found
+
+
+def _report_data(parts: Parts, info: p.JobInfo) -> p.ReportData:
+    report = reports.assemble(parts, info)
+    packed = gzip.compress(msgspec.json.encode(report), 1) if report else None
+    return p.ReportData(job=info, gzip=packed)

@@ -1,0 +1,298 @@
+"""One soak, from its start or from where it was cut off: the models' turns, lap by lap."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+
+import anyio
+from msgspec.structs import replace
+
+from accelbench import messages as m
+from accelbench.errors import InputError
+from accelbench.host.identity import read_clock
+from accelbench.job import ModelRequest
+from accelbench.measure.histogram import percentile_ns
+from accelbench.racing import first_of
+from accelbench.soak import intervals
+from accelbench.soak.evidence import GapKind, Interval, Overheat, SoakEvidence, SoakPlan, Strand
+
+from . import workers
+from .assignment import Assignment, JobFailedError
+from .children import ChildFailedError
+from .draft import describe_backend, settled_backend, unprepared_model
+from .onlookers import Onlookers
+from .soak_journal import SoakJournal
+from .store import Parts
+
+_MOST_GAPS = 1000
+# In a row, with no lap between. Being killed is no fault of the model's, so it is borne longer.
+_MOST_FAILURES = {"crash": 3, "killed": 20}
+_RETRY_S = 0.2
+_METER_RETRY_S, _LONGEST_METER_RETRY_S = 15.0, 3600.0
+_TEMPERATURE_PERIOD_S = 1.0
+_FIRST_TEMPERATURE_S, _LONGEST_BLIND_S = 5.0, 30.0
+_PROGRESS_STEPS, _LONGEST_PROGRESS_S = 50, 60.0
+_REFERENCE_SLOWDOWN = 4
+
+
+class SoakRun:
+    def __init__(self, assignment: Assignment, plan: SoakPlan, parts: Parts) -> None:
+        self._work, self._plan = assignment, plan
+        self._onlookers = Onlookers(
+            assignment.run_dir, assignment.power, assignment.chamber_command
+        )
+        # Each strand's request, its batch (0 if none was given), and its model's place in the job.
+        self._asked = [
+            (request, batch, index)
+            for index, request in enumerate(assignment.job.models)
+            for batch in request.batches or [0]
+        ]
+        fresh = SoakEvidence(
+            plan=plan,
+            running=True,
+            channels=[],
+            strands=[_unprepared(request, batch) for request, batch, _ in self._asked],
+            gaps=[],
+        )
+        self._journal = SoakJournal(assignment.store, assignment.id, parts, fresh, read_clock())
+        self._share_ns = round(plan.duration_s * 1e9 / len(self._asked))
+        self._prepared: dict[int, m.Prepared] = {}
+        self._failures: Counter[tuple[int, str]] = Counter()
+        self._gone_wrong: set[int] = set()
+        self._asking = anyio.Lock()  # The laps and the ceiling's guard share the aggregator.
+        self._shown_at = 0.0
+        self._unmetered_s, self._meter_retry_s = 0.0, _METER_RETRY_S
+
+    async def run(self) -> None:
+        journal = self._journal
+        if journal.resumed:
+            detail = self._work.stopped + ", and the machine restarted" * journal.rebooted
+            journal.add_gap("reboot" if journal.rebooted else "restart", detail, None, read_clock())
+            self._work.notice(f"The soak goes on after a gap: {detail}.")
+        await self._work.flush(sync=True)
+        try:
+            await self._onlookers.spawn()
+            for index in self._unfinished():
+                while index in self._unfinished() and not await self._bear(index, self._prepare):
+                    pass
+            if self._unfinished():
+                await self._begin()
+                await first_of(self._take_turns, self._guard_ceiling)
+        finally:
+            await self._onlookers.end()
+
+    def _unfinished(self) -> list[int]:
+        journal = self._journal
+        return [
+            index
+            for index, strand in enumerate(journal.evidence.strands)
+            if strand.given_up is None and journal.load_ns[index] < self._share_ns
+            if journal.evidence.overheat is None
+        ]
+
+    async def _take_turns(self) -> None:
+        while unfinished := self._unfinished():
+            await self._bear(min(unfinished, key=self._journal.load_ns.__getitem__), self._turn)
+
+    async def _bear(self, index: int, step: Callable[[int], Awaitable[None]]) -> bool:
+        """Whether the step came to its end. If not, that is recorded as a gap."""
+        if self._journal.gaps >= _MOST_GAPS:
+            raise JobFailedError(f"the load broke off {_MOST_GAPS} times")
+        try:
+            await step(index)
+        except ChildFailedError as error:
+            await self._record_failure(index, error)
+            return False
+        return True
+
+    async def _record_failure(self, index: int, error: ChildFailedError) -> None:
+        strand = self._journal.evidence.strands[index]
+        kind: GapKind = "killed" if error.from_outside else "crash"
+        self._failures[index, kind] += 1
+        # A model that rejects its batch, or needs an operator that is lacking, has not crashed.
+        hopeless = error.reason.kind in ("shape", "unsupported")
+        if not hopeless:
+            self._journal.add_gap(kind, str(error), strand.model.name, read_clock())
+        if hopeless or self._failures[index, kind] >= _MOST_FAILURES[kind]:
+            self._journal.save_strand(index, replace(strand, given_up=error.reason))
+            self._work.notice(f"Gave up on {strand.model.name}: {error}.")
+        else:
+            self._work.notice(f"Starting {strand.model.name} again: {error}.")
+        await self._work.flush()
+        await anyio.sleep(_RETRY_S * self._failures[index, kind])
+
+    async def _prepare(self, index: int) -> None:
+        request, asked_batch, place = self._asked[index]
+        run_dir, limits = self._work.run_dir, request.limits
+        self._work.progress(f"{request.name}: preparing")
+        if place not in self._prepared:
+            self._prepared[place] = await workers.prepare_model(run_dir, request, place)
+        prepared = self._prepared[place]
+        fixed = prepared.model.fixed_batch
+        if fixed and asked_batch not in (0, fixed):
+            raise InputError(f"{request.name}'s batch is fixed at {fixed}. Leave out --batches.")
+        before = self._journal.evidence.strands[index]
+        strand = replace(
+            before,
+            model=prepared.model,
+            backend=describe_backend(settled_backend(request), prepared),
+            batch=asked_batch or fixed or 1,
+        )
+        if before.settings and (strand.model, strand.backend) != (before.model, before.backend):
+            raise JobFailedError(
+                f"the model, the runtime or the thread count of {request.name} changed during a gap"
+            )
+        task = m.SaveReference(
+            prepared=prepared, batch=strand.batch, threads=strand.backend.threads
+        )
+        timeout_s = _REFERENCE_SLOWDOWN * limits.timeout_seconds
+        try:
+            saved = await workers.ask_prepare(
+                run_dir, limits, "computing the right outputs", task, m.Checked, timeout_s
+            )
+        except ChildFailedError as error:
+            if error.from_outside:
+                raise
+            saved = m.Checked(deviation=None, why_not=str(error))
+        self._journal.save_strand(index, replace(strand, unchecked=saved.why_not or None))
+
+    async def _begin(self) -> None:
+        """Refuses a limit on temperature that nothing here could watch."""
+        journal, limits = self._journal, self._plan.limits
+        await self._onlookers.begin_model(self._asked[0][0].backend.device)
+        if limits.ceiling_c is None and (limits.max_temperature_c is None or any(journal.load_ns)):
+            return
+        deadline = time.monotonic() + _FIRST_TEMPERATURE_S
+        while not await self._read_temperature():
+            if time.monotonic() > deadline:
+                raise InputError(
+                    "The soak has a limit on temperature, and no sensor here reads one. "
+                    "See `bench env`, or drop ceiling_c and max_temperature_c."
+                )
+            await anyio.sleep(_TEMPERATURE_PERIOD_S / 4)
+
+    async def _turn(self, index: int) -> None:
+        request, _, place = self._asked[index]
+        journal, onlookers = self._journal, self._onlookers
+        async with self._asking:
+            channels = await onlookers.begin_model(request.backend.device)
+        known = {channel.name: channel for channel in (*journal.evidence.channels, *channels)}
+        journal.save(replace(journal.evidence, channels=list(known.values())))
+        strand = journal.evidence.strands[index]
+        if strand.power_source is None:
+            journal.save_strand(index, replace(strand, power_source=onlookers.power_source))
+        left_ns, turn_ns = self._share_ns - journal.load_ns[index], round(self._plan.turn_s * 1e9)
+        task = m.Sustain(
+            prepared=self._prepared[place],
+            backend=settled_backend(request),
+            batch=strand.batch,
+            warmup=request.warmup,
+            rate_hz=request.rate_hz,
+            turn_ns=left_ns if left_ns < 1.1 * turn_ns else turn_ns,
+            lap_ns=round(intervals.lap_seconds(self._share_ns / 1e9) * 1e9),
+            checked=strand.unchecked is None,
+        )
+
+        async def hear(message: m.Message) -> None:
+            if isinstance(message, m.Step):
+                self._show(index, message.name)
+            elif isinstance(message, m.Measured):
+                now = journal.evidence.strands[index]
+                journal.save_strand(index, replace(now, settings=message.settings))
+            elif isinstance(message, m.Lap):
+                await self._record_lap(index, message)
+
+        await workers.sustain(self._work.run_dir, request.limits, task, onlookers, hear)
+
+    async def _record_lap(self, index: int, lap: m.Lap) -> None:
+        journal = self._journal
+        ended = replace(read_clock(), monotonic_ns=lap.window.end_ns)
+        close = m.CloseLap(lap=lap, start_ns=sum(journal.load_ns), wall_time=ended.wall_time)
+        async with self._asking:
+            await self._onlookers.replace_dead_monitor()
+            interval = (await self._onlookers.ask(close, m.LapClosed)).interval
+        source = journal.evidence.strands[index].power_source
+        if source != self._onlookers.power_source:
+            why = "the power source changed during a gap"
+            interval = replace(interval, joules=0.0, metered_ns=0, no_power_reason=why)
+        journal.add_lap(index, interval, ended)
+        await self._work.made_headway()
+        if source:
+            await self._keep_metering(index, interval)
+        for kind in _MOST_FAILURES:
+            self._failures[index, kind] = 0
+        if interval.wrong and index not in self._gone_wrong:
+            self._gone_wrong.add(index)
+            self._work.notice(f"{self._asked[index][0].name} gave a wrong output.")
+        period_s = min(self._plan.duration_s / _PROGRESS_STEPS, _LONGEST_PROGRESS_S)
+        if lap.number == 0 or time.monotonic() - self._shown_at >= period_s:
+            self._show(index, _describe(interval, journal.evidence.strands[index].batch))
+
+    async def _keep_metering(self, index: int, lap: Interval) -> None:
+        """A meter that died, or a driver that loads late in a boot, must not cost days of power."""
+        if lap.metered_ns:
+            self._unmetered_s, self._meter_retry_s = 0.0, _METER_RETRY_S
+            return
+        self._unmetered_s += lap.load_ns / 1e9
+        if self._unmetered_s >= self._meter_retry_s:
+            self._unmetered_s = 0.0
+            self._meter_retry_s = min(2 * self._meter_retry_s, _LONGEST_METER_RETRY_S)
+            async with self._asking:
+                await self._onlookers.find_sensors_again(self._asked[index][0].backend.device)
+
+    async def _guard_ceiling(self) -> None:
+        """Returns to stop the load. It does not wait for laps, which a slow or hung call delays."""
+        if self._plan.limits.ceiling_c is None:
+            await anyio.sleep_forever()
+        seen_at = time.monotonic()
+        while self._journal.evidence.overheat is None:
+            await anyio.sleep(_TEMPERATURE_PERIOD_S)
+            if await self._read_temperature():
+                seen_at = time.monotonic()
+            elif time.monotonic() - seen_at > _LONGEST_BLIND_S:
+                raise JobFailedError(
+                    f"no temperature could be read for {_LONGEST_BLIND_S:.0f} s, "
+                    "so the ceiling could not be kept"
+                )
+
+    async def _read_temperature(self) -> bool:
+        try:
+            async with self._asking:
+                await self._onlookers.replace_dead_monitor()
+                hottest = await self._onlookers.ask(m.AskHottest(), m.Hottest)
+        except ChildFailedError:
+            return False
+        ceiling_c = self._plan.limits.ceiling_c
+        if hottest.channel and ceiling_c and hottest.temperature_c >= ceiling_c:
+            overheat = Overheat(channel=hottest.channel, temperature_c=hottest.temperature_c)
+            self._journal.save(replace(self._journal.evidence, overheat=overheat))
+            self._work.notice(f"Stopped: {hottest.channel} reached {hottest.temperature_c:.0f} C.")
+        return hottest.channel is not None
+
+    def _show(self, index: int, step: str) -> None:
+        self._shown_at = time.monotonic()
+        left_s = sum(self._share_ns - self._journal.load_ns[i] for i in self._unfinished()) / 1e9
+        text = f"{self._asked[index][0].name}: {step}"
+        self._work.progress(text, left_s, 1 - left_s / self._plan.duration_s)
+
+
+def _unprepared(request: ModelRequest, batch: int) -> Strand:
+    return Strand(
+        model=unprepared_model(request),
+        backend=describe_backend(settled_backend(request), None),
+        batch=batch or 1,
+        rate_hz=request.rate_hz,
+    )
+
+
+def _describe(lap: Interval, batch: int) -> str:
+    qps = batch * sum(lap.histogram.counts) / lap.load_ns * 1e9
+    words = [f"{qps:,.{1 if qps < 100 else 0}f} items/s"]
+    words.append(f"P50 {percentile_ns(lap.histogram, 50) / 1e6:.3g} ms")
+    if lap.metered_ns:
+        words.append(f"{lap.joules / lap.metered_ns * 1e9:.3g} W")
+    if heat := [one[2] for name, one in lap.sensors.items() if name.startswith("temperature:")]:
+        words.append(f"{max(heat):.0f} C")
+    return ", ".join(words)
