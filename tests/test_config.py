@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from accelbench import config
-from accelbench.config import Config, Defaults, ModelSection, PowerSection
+from accelbench.config import Config, Defaults, ModelSection, PowerSection, SoakSection
 from accelbench.errors import InputError
 
 from support.evidence import model_requests
@@ -105,7 +105,11 @@ def test_a_path_in_the_config_is_found_beside_the_config(tmp_path, relu):
 def test_the_shipped_file_and_the_manual_have_every_key():
     manual = (Path(__file__).parents[1] / "docs/config.md").read_text()
     shipped = config.shipped()
-    for section, kind in ((shipped.defaults, Defaults), (shipped.power, PowerSection)):
+    for section, kind in (
+        (shipped.defaults, Defaults),
+        (shipped.power, PowerSection),
+        (shipped.soak, SoakSection),
+    ):
         assert config.overlay(section).keys() == set(kind.__struct_fields__)
         assert all(f"`{key}`" in manual for key in kind.__struct_fields__)
 

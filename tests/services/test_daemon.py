@@ -1,15 +1,19 @@
 """The queue, from the command line and from Python."""
 
 import asyncio
+import gzip
 import json
+import re
 import signal
 import socket
 import stat
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from accelbench.client import AsyncClient, DaemonError
+from accelbench.endpoints import shortened
 from accelbench.graph.describe import describe_file
 
 from support import models
@@ -125,6 +129,20 @@ async def test_the_async_client_can_wait_and_cancel_at_once(daemon, relu):
         assert (await client.status(job)).remaining_s > 3000
         assert await client.cancel(job) == await waiting
         assert (await client.report(job))["interrupted"] == "cancelled by the user"
+
+
+def test_the_manuals_programs_work(bench, daemon, monkeypatch, capsys):
+    def program(page):
+        text = (Path(__file__).parents[2] / "docs" / page).read_text()
+        return re.search(r"```python\n(.*?)```", text, re.DOTALL)[1]
+
+    daemon.start(config={"defaults": QUICK})
+    exec(program("protocol.md"), names := {"endpoint": shortened(daemon.endpoint)})
+    assert json.loads(gzip.decompress(names["packed"]))["results"][0]["operating_point"] == 1
+
+    monkeypatch.chdir(models.relu(bench.folder / "my.onnx").parent)
+    exec(program("client.md").replace('"pi"', repr(daemon.endpoint)), {})
+    assert "my {'processes': 1" in capsys.readouterr().out
 
 
 def test_a_bad_model_fails_its_job_in_the_users_own_terms(bench, daemon, tmp_path):
