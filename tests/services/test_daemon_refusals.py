@@ -133,7 +133,7 @@ def test_results_at_their_limit_are_kept_and_new_jobs_refused(daemon, relu):
         job = client.wait(client.submit(relu, settings=QUICK).id).id
         daemon.stop()
         size_mb = (daemon.state / "jobs.sqlite").stat().st_size / 2**20
-        daemon.start(config={"daemon": {"max_results_mb": size_mb - 0.008}})
+        daemon.start(config={"daemon": {"max_results_mb": size_mb}})
         with pytest.raises(DaemonError, match="bench delete"):
             client.submit(relu, settings=QUICK)
         assert client.report(job)["results"]
