@@ -21,7 +21,15 @@ LONGEST_WAIT_S = 30.0
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 ENDED: tuple[State, ...] = ("done", "failed", "cancelled")
 RefusalCode = Literal[
-    "protocol", "malformed", "bad_job", "unknown_job", "not_now", "full", "missing_upload", "error"
+    "protocol",
+    "malformed",
+    "bad_job",
+    "unknown_job",
+    "not_now",
+    "busy",
+    "full",
+    "missing_upload",
+    "error",
 ]
 Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 Name = Annotated[str, Meta(min_length=1, max_length=200)]

@@ -55,10 +55,11 @@ def model_specs(
     if inputs and not inputs.is_file():
         raise InputError(f"There is no file of inputs {inputs}. Check the path.")
     specs = []
+    labels = _labels(models)
     for model in models:
         own = [section for key, section in user.models.items() if _is_about(key, model, folder)]
         spec = ModelSpec(
-            name=(model.stem if isinstance(model, Path) else model.name)[:200],
+            name=labels[str(model)] if isinstance(model, Path) else model.name,
             settings=ModelSection(**config.overlay(user.defaults, *own, flags)),
             local_path=str(model) if isinstance(model, Path) else None,
             local_inputs=str(inputs.absolute()) if inputs else None,
@@ -95,6 +96,19 @@ def baselines(path: Path) -> list[Baseline]:
             f"The reference {path} has nothing to score by. Use a finished, unpaced run."
         )
     return found
+
+
+def _labels(models: Sequence[catalogue.Entry | Path]) -> dict[str, str]:
+    """Each file's stem, with as many of its folders as tell it from its namesakes."""
+    files = {model: (*model.parts[:-1], model.stem) for model in models if isinstance(model, Path)}
+    taken = [(model.name,) for model in models if not isinstance(model, Path)]
+    labels = {}
+    for path, parts in files.items():
+        others = [*taken, *(other for file, other in files.items() if file != path)]
+        depths = (n for n in range(1, len(parts)) if all(parts[-n:] != o[-n:] for o in others))
+        depth = next(depths, None)
+        labels[str(path)] = ("/".join(parts[-depth:]) if depth else path.name)[-200:]
+    return labels
 
 
 def _is_about(key: str, model: catalogue.Entry | Path, config_folder: Path) -> bool:

@@ -8,6 +8,7 @@ from accelbench import config
 from accelbench.config import Config, Defaults, ModelSection, PowerSection, SoakSection
 from accelbench.errors import InputError
 
+from support import models
 from support.evidence import model_requests
 
 JSON = """{
@@ -88,6 +89,13 @@ def test_flags_beat_the_models_section_which_beats_the_defaults(tmp_path):
     assert (own.min_seconds, own.min_calls, own.warmup, own.repeats) == (2, 1, 2, 3)
     assert own.backend.options == {"optimization": "basic", "spinning": "0"}
     assert (other.warmup, other.repeats) == (1, 3)
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path):
+    files = ("a/x/model.onnx", "b/x/model.onnx", "b/other.onnx", "b/resnet50.onnx")
+    names = [*(str(models.relu(tmp_path / file)) for file in files), "resnet50"]
+    found = [one.name for one in model_requests(names, Config(), None, ModelSection())]
+    assert found == ["a/x/model", "b/x/model", "other", "b/resnet50", "resnet50"]
 
 
 def test_a_misspelt_model_in_the_config_is_refused(tmp_path):

@@ -156,6 +156,16 @@ class _Attendant:
                     wait_s, told = min(2 * wait_s, _LONGEST_CHECKPOINT_S), True
 
     async def ending(self, *, cancel: bool) -> Ending:
+        if self.job is None and (request := self._session.unanswered):
+            # Asking again is the way to learn whether the interrupted request made a job.
+            self._session.patience_s, cancel = _CANCEL_PATIENCE_S, True
+            try:
+                self.job = (await self._session.call(request, p.JobStatus)).job
+            except DaemonError as error:
+                if error.code == "unreachable" and not self._session.private:
+                    return Ending(
+                        None, None, True, left="It may have been queued: see `bench jobs`."
+                    )
         if self.job is None:
             return Ending(None, None, stopped=True, problem="cancelled by the user")
         id, stopped = self.job.id, self.job.state not in p.ENDED

@@ -42,6 +42,12 @@ def allow_command(key: str | None, name: str, remove: bool, as_json: bool) -> in
         if not gone:
             raise InputError("No allowed client has that key or name. `bench allow` lists them.")
         keyring.disallow(gone)
+        if len(gone) == len(allowed):
+            click.echo(
+                "That was the last key. A daemon that listens on TCP will not start again "
+                "until one is allowed, or TCP is turned off.",
+                err=True,
+            )
     elif key is not None:
         keyring.allow(parse_key(key), name)
     clients = [{"key": one.hex(), "name": called} for one, called in keyring.allowed().items()]

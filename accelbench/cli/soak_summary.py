@@ -31,7 +31,7 @@ def print_soak_summary(report: SoakReport, path: Path) -> None:
         text(f"Soak {outcome}:", _STYLES.get(outcome, "bold yellow")),
         text(f"{soak.verdict.detail}."),
     )
-    if report.interrupted:
+    if report.interrupted and not soak.evidence.running:
         out.print(text(f"Interrupted: {report.interrupted}", "dim"))
     bars = _BARS if out.encoding.startswith("utf") else _PLAIN_BARS
     for strand, model in zip(soak.evidence.strands, soak.models, strict=False):

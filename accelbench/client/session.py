@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import time
 import uuid
 
 import anyio.to_thread
@@ -17,12 +18,16 @@ FIRST_CONTACT_S = 5.0
 PATIENCE_S = 120.0
 _HOLD_S = 10.0
 _UPLOAD_TRIES = 5
+_BUSY_RETRY_S = 0.5
+_MOST_AT_ONCE = 14  # Of each kind, which together keeps within what a daemon takes of one client.
 
 
 class Session:
     def __init__(self, connection: Connection, *, private: bool = False) -> None:
         self.connection, self.private = connection, private
         self.patience_s = PATIENCE_S
+        self.unanswered: p.Submit | None = None  # Sent, so it may or may not have become a job.
+        self._calls, self._holds = anyio.Semaphore(_MOST_AT_ONCE), anyio.Semaphore(_MOST_AT_ONCE)
 
     async def greet(self) -> p.Welcome:
         endpoint = self.connection.address.endpoint
@@ -32,7 +37,18 @@ class Session:
         return await self.connection.call(p.Hello(), p.Welcome, patience_s)
 
     async def call(self, request: p.Request, answer: type[R]) -> R:
-        return await self.connection.call(request, answer, self.patience_s)
+        async with self._calls:
+            return await self._unhurried(request, answer, self.patience_s)
+
+    async def _unhurried(self, request: p.Request, answer: type[R], patience_s: float) -> R:
+        deadline = time.monotonic() + patience_s
+        while True:
+            try:
+                return await self.connection.call(request, answer, patience_s)
+            except DaemonError as error:
+                if error.code != "busy" or time.monotonic() > deadline:
+                    raise
+            await anyio.sleep(_BUSY_RETRY_S)
 
     async def submit(
         self, spec: p.JobSpec, key: str | None = None, on_event: upload.OnProgress | None = None
@@ -47,8 +63,10 @@ class Session:
                 # Only once it is asked for: a job that would be refused anyway costs no upload.
                 if tries:
                     await upload.upload(files, lambda one: self.call(one, p.Held), on_event)
+                self.unanswered = request
                 return (await self.call(request, p.JobStatus)).job
             except DaemonError as error:
+                self.unanswered = None
                 tries += 1
                 if error.code != "missing_upload" or tries > _UPLOAD_TRIES:
                     raise
@@ -64,12 +82,10 @@ class Session:
         while True:
             request = p.Status(job=job, after=after, wait_s=0 if lost else _HOLD_S)
             try:
-                status = await self.connection.call(request, p.JobStatus, _HOLD_S + FIRST_CONTACT_S)
+                async with self._holds:
+                    status = await self._unhurried(request, p.JobStatus, _HOLD_S + FIRST_CONTACT_S)
             except DaemonError as error:
-                if error.code == "not_now":
-                    await anyio.sleep(1)
-                    continue
-                if error.code != "unreachable":
+                if error.code not in ("unreachable", "busy"):
                     raise
                 if not lost:
                     tell(p.Event(number=0, kind="notice", text=f"{error} Still trying."))

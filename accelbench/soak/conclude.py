@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from accelbench.measure.power_source import TURNED_OFF
 from accelbench.report import Advice
 from accelbench.soak import figures, findings, limits, trends
-from accelbench.soak.evidence import SoakEvidence, Strand
+from accelbench.soak.evidence import CHAMBER_CHANNEL, SoakEvidence, Strand
 from accelbench.soak.report import Soak, SoakModel
 
 _BUSY_CORES = 0.15
 _BUSY_SHARE_OF_THREADS = 0.05
 _BUSY_SHARE_OF_TIME = 0.05
+_ENOUGH_PERCENT = 90
 
 
 def conclude_soak(evidence: SoakEvidence) -> Soak:
@@ -25,6 +26,7 @@ def conclude_soak(evidence: SoakEvidence) -> Soak:
     gaps = evidence.gaps
     untimed = sum(gap.seconds is None for gap in gaps)
     pairs = zip(evidence.strands, models, strict=True)
+    has_chamber = any(channel.name == CHAMBER_CHANNEL for channel in evidence.channels)
     return Soak(
         verdict=limits.decide(models, found, checks, evidence),
         load_s=sum(trends.load_ns(strand.intervals) for strand in evidence.strands) / 1e9,
@@ -33,7 +35,9 @@ def conclude_soak(evidence: SoakEvidence) -> Soak:
         gap_s=None if untimed else math.fsum(gap.seconds or 0 for gap in gaps),
         findings=found,
         limits=checks,
-        warnings=list(dict.fromkeys(a for s, m in pairs if s.intervals for a in _warnings(s, m))),
+        warnings=list(
+            dict.fromkeys(a for s, m in pairs if s.intervals for a in _warnings(s, m, has_chamber))
+        ),
         models=models,
         null_reasons={"gap_s": f"{findings.count(untimed, 'gap')} of unknown length"}
         if untimed
@@ -50,7 +54,7 @@ def _model(strand: Strand, evidence: SoakEvidence) -> SoakModel:
     return replace(model, throttling=throttling)
 
 
-def _warnings(strand: Strand, model: SoakModel) -> Iterator[Advice]:
+def _warnings(strand: Strand, model: SoakModel, has_chamber: bool) -> Iterator[Advice]:
     if not model.checks:
         yield Advice(
             code="unchecked",
@@ -76,6 +80,15 @@ def _warnings(strand: Strand, model: SoakModel) -> Iterator[Advice]:
             code="no_temperature",
             message="No temperature was read, so heat can neither be seen nor stop the load.",
             remedy="`bench env` says why.",
+        )
+    faults = [one.chamber_fault for one in strand.intervals if one.chamber_fault]
+    covered = model.chamber.covered_percent if model.chamber else 0
+    if has_chamber and (covered == 0 or (faults and covered < _ENOUGH_PERCENT)):
+        yield Advice(
+            code="chamber_lost",
+            message=f"The chamber's temperature covers {covered:.0f}% of the time of {model.name}: "
+            f"{faults[-1] if faults else 'its command printed nothing'}.",
+            remedy="Try the command in a shell: it must keep printing degrees Celsius.",
         )
     allowed = max(_BUSY_CORES, _BUSY_SHARE_OF_THREADS * strand.backend.threads)
     busy = [one for one in strand.intervals if (one.other_cpu_ns or 0) > allowed * one.load_ns]

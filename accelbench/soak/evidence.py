@@ -50,6 +50,7 @@ class Interval(Record, frozen=True, kw_only=True):
     wrong: Count = 0
     first_wrong: Deviation | None = None
     other_cpu_ns: int | None = None
+    chamber_fault: str | None = None  # The latest.
 
 
 class Gap(Record, frozen=True, kw_only=True):

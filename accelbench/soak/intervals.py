@@ -41,6 +41,7 @@ def add_up(parts: Sequence[Interval]) -> Interval:
         joules=sum(part.joules for part in parts),
         metered_ns=sum(part.metered_ns for part in parts),
         no_power_reason=next(filter(None, (p.no_power_reason for p in reversed(parts))), None),
+        chamber_fault=next(filter(None, (p.chamber_fault for p in reversed(parts))), None),
         sensors={
             name: add_tallies([part.sensors[name] for part in parts if name in part.sensors])
             for name in names

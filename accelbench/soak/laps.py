@@ -50,6 +50,7 @@ class LapLedger:
         memory_mb = round((lap.rss_bytes + (vram or 0)) / MB, 4)
         settled = follows and lap.number >= _SETTLING_LAPS
         metered = self._meter(window)
+        air = self._ledger.timelines[CHAMBER_CHANNEL]
         interval = Interval(
             start_ns=request.start_ns,
             load_ns=load_ns,
@@ -67,6 +68,7 @@ class LapLedger:
             wrong=len(lap.wrong),
             first_wrong=lap.wrong[0] if lap.wrong else None,
             other_cpu_ns=lap.other_cpu_ns,
+            chamber_fault=air.ending() or air.fault_between(window.start_ns, 2**63),
         )
         self._last, self._last_memory_mb = lap, memory_mb
         for timeline in self._ledger.timelines.values():

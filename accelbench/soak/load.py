@@ -79,6 +79,8 @@ def laps(
         ):
             timer.call = checker.check()
             unchecked_calls, checked_at = 0, time.monotonic()
+        if left_ns <= 0:
+            timer.wait_out()  # So that the meter has seen the last period.
         timer.count()
         histogram, lateness = timer.take()
         gc.collect()
@@ -94,4 +96,3 @@ def laps(
             other_cpu_ns=after.others_since(before),
         )
         number, before, checker.checks, checker.wrong = number + 1, after, 0, []
-    timer.wait_out()

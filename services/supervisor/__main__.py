@@ -8,7 +8,7 @@ from pathlib import Path
 from accelbench.cli.exit_codes import ANSWER_IS_NO, BAD_INPUT, INTERRUPTED
 from accelbench.errors import InputError, one_line
 
-from .listeners import NotYetError
+from .refusal import NotYetError
 
 
 def main(kind: str, first: str, *rest: str) -> None:

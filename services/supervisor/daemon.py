@@ -18,6 +18,7 @@ from accelbench.lifetime import RUN_DIR_PREFIX, make_run_dir
 from accelbench.zoo import catalogue
 
 from .logs import DaemonLog
+from .refusal import NotYetError
 from .server import serve
 from .setting import Setting
 
@@ -90,7 +91,10 @@ def _run_dir(state_dir: Path) -> Iterator[Path]:
         if (left := link.readlink()).name.startswith(RUN_DIR_PREFIX):
             shutil.rmtree(left, ignore_errors=True)
         link.unlink()
-    run_dir = make_run_dir()
+    try:
+        run_dir = make_run_dir()
+    except InputError as error:
+        raise NotYetError(str(error)) from None
     held = _lock(run_dir)  # systemd-tmpfiles leaves a locked folder alone, however old.
     try:
         with suppress(OSError):

@@ -25,7 +25,8 @@ Answer = Callable[[p.Request], Awaitable[p.Reply]]
 Admits = Callable[[zmq.Frame], bool]
 
 _LARGEST_FRAME = 16 * p.LARGEST_REQUEST  # Past this, ZeroMQ drops the connection unanswered.
-_QUEUED_PER_CLIENT = 16
+_QUEUED_PER_CLIENT = 64  # Twice those that may be open, since ZeroMQ counts a drained queue late.
+_UNREAD_PER_CLIENT = 8
 _MOST_OPEN_REQUESTS = 512
 _MOST_OPEN_PER_CLIENT = 32
 _LINGER_MS = 500
@@ -36,7 +37,7 @@ def open_router() -> zmq.asyncio.Socket:
     socket.linger = _LINGER_MS
     socket.maxmsgsize = _LARGEST_FRAME
     # A client that stops reading loses its own replies, and holds up nothing.
-    socket.sndhwm = socket.rcvhwm = _QUEUED_PER_CLIENT
+    socket.sndhwm, socket.rcvhwm = _QUEUED_PER_CLIENT, _UNREAD_PER_CLIENT
     return socket
 
 
@@ -79,7 +80,7 @@ class Front:
             len(self._open) >= _MOST_OPEN_REQUESTS
             or self._open.count(client) >= _MOST_OPEN_PER_CLIENT
         ):
-            raise RefusalError("not_now", "Too many requests are open at once. Try again shortly.")
+            raise RefusalError("busy", "Too many requests are open at once. Try again shortly.")
 
     async def _handle(self, route: list[bytes], request: p.Request) -> None:
         try:

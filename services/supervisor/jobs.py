@@ -33,9 +33,9 @@ class JobRecord(Record, frozen=True, kw_only=True):
     submitted: str
     fingerprint: str  # Of the request, to tell a resent one from another with the same key.
     uploads: list[str] = field(default_factory=list)
-    attempts: int = (
-        0  # Starts that neither ended in an orderly way nor, for a soak, got any further.
-    )
+    # Starts that are held against it, the latest included. A soak that gets further clears them.
+    attempts: int = 0
+    boot_id: str = ""  # Of the latest start.
     stopped: str | None = None  # How the last start ended, if that was an orderly stop.
     reason: str | None = None
     bad_input: bool = False

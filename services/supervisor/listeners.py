@@ -18,14 +18,11 @@ from accelbench.errors import InputError
 from accelbench.keys import Keyring
 
 from .front import Admits, open_router
+from .refusal import NotYetError
 from .setting import Log, Setting
 
 _DOMAIN = "accelbench"
 _KEEPALIVE_S = 60
-
-
-class NotYetError(InputError):
-    """An address may come up later in the boot, so systemd should try again."""
 
 
 class AllowList:

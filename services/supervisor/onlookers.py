@@ -67,6 +67,10 @@ class Onlookers:
         return sensors.channels
 
     @property
+    def channels(self) -> list[Channel]:
+        return self._sensors.channels
+
+    @property
     def power_source(self) -> Channel | None:
         return self._model.power if self._model else None
 

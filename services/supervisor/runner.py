@@ -31,10 +31,10 @@ from .jobs import Entry, Jobs
 from .setting import Setting
 from .soak_run import SoakRun
 from .store import Parts, Store, unpack
-from .uploads import Uploads
+from .uploads import DISK_RESERVE, Uploads
 
 CANCELLED = "cancelled by the user"
-_LOCK_RETRY_S = 0.5
+_LOCK_RETRY_S, _ROOM_RETRY_S = 0.5, 2.0
 _ORPHAN_GRACE_S = 1.5  # For a meter's guard to end its meter politely.
 
 
@@ -61,10 +61,10 @@ class Runner:
         entry.cancel = anyio.CancelScope()
         try:
             with entry.cancel:
-                ending = await self._attempt(entry)
+                ending = await self._attempt_with_room(entry)
         except anyio.get_cancelled_exc_class():
             if not entry.cancel.cancel_called:
-                await self._put_back(entry)
+                await self._put_back(entry, "the daemon was stopped")
                 raise
         with anyio.CancelScope(shield=True):
             await self.finish(entry, *ending)
@@ -94,31 +94,47 @@ class Runner:
                 reason=reason,
             )
 
-    async def _put_back(self, entry: Entry) -> None:
-        """An orderly stop is not held against the job."""
+    async def _put_back(self, entry: Entry, why: str) -> None:
         if entry.state == "running":
-            attempts = max(0, entry.record.attempts - 1)
             with anyio.CancelScope(shield=True):
-                await self._jobs.change(
-                    entry, "queued", attempts=attempts, stopped="the daemon was stopped"
-                )
+                await self._jobs.change(entry, "queued", stopped=why)
+
+    def _lacks_room(self) -> bool:
+        folders = () if self._setting.private else (self._setting.state_dir, self._setting.run_dir)
+        return any(shutil.disk_usage(folder).free < DISK_RESERVE for folder in folders)
+
+    async def _attempt_with_room(self, entry: Entry) -> _Ending:
+        """A full disk holds up the queue, where it would otherwise fail every job in it."""
+        while True:
+            if self._lacks_room():
+                entry.tell("notice", "The board's disk is full; waiting for space.")
+                while self._lacks_room():
+                    await anyio.sleep(_ROOM_RETRY_S)
+            ending = await self._attempt(entry)
+            if ending.state == "done" or not self._lacks_room():
+                return ending
+            await self._put_back(entry, "the disk was full")
 
     async def _attempt(self, entry: Entry) -> _Ending:
-        setting, record = self._setting, entry.record
+        setting, record, boot_id = self._setting, entry.record, identity.read_clock().boot_id
         stopped = setting.last_ending or record.stopped or "the daemon died, or the power failed"
-        if setting.last_ending and record.kind == "run" and (record.attempts or record.stopped):
+        if setting.last_ending and record.kind == "run" and record.attempts:
             return _Ending("failed", stopped)  # Its client is waiting, and can decide.
-        if record.attempts >= setting.config.daemon.max_attempts:
+        # An orderly stop is not held against the job, unless the machine went down with it: that
+        # is how a board answers a critical temperature or a flat battery.
+        forgiven = record.stopped is not None and record.boot_id == boot_id
+        attempts = max(0, record.attempts - forgiven)
+        if attempts >= setting.config.daemon.max_attempts:
             return _Ending(
                 "failed",
-                f"it was started {record.attempts} times, and each time {stopped}; "
-                "it may be what takes the machine down, so it is not tried again",
+                f"it was started {attempts} times, and each time the daemon or the machine went "
+                "down; it may be the cause, so it is not tried again",
             )
         files = setting.state_dir / "job"
         try:
             async with _machine(entry):
                 await self._jobs.change(
-                    entry, "running", attempts=record.attempts + 1, stopped=None
+                    entry, "running", attempts=attempts + 1, stopped=None, boot_id=boot_id
                 )
                 setting.log(
                     "job_started", "info", job=entry.id, kind=record.kind, models=record.models

@@ -16,23 +16,21 @@ from accelbench.job import ModelRequest
 from accelbench.measure.histogram import percentile_ns
 from accelbench.racing import first_of
 from accelbench.soak import intervals
-from accelbench.soak.evidence import GapKind, Interval, Overheat, SoakEvidence, SoakPlan, Strand
+from accelbench.soak.evidence import GapKind, Interval, SoakEvidence, SoakPlan, Strand
 
 from . import workers
 from .assignment import Assignment, JobFailedError
 from .children import ChildFailedError
 from .draft import describe_backend, settled_backend, unprepared_model
-from .onlookers import Onlookers
 from .soak_journal import SoakJournal
+from .soak_watch import SoakWatch
 from .store import Parts
 
 _MOST_GAPS = 1000
 # In a row, with no lap between. Being killed is no fault of the model's, so it is borne longer.
 _MOST_FAILURES = {"crash": 3, "killed": 20}
 _RETRY_S = 0.2
-_METER_RETRY_S, _LONGEST_METER_RETRY_S = 15.0, 3600.0
-_TEMPERATURE_PERIOD_S = 1.0
-_FIRST_TEMPERATURE_S, _LONGEST_BLIND_S = 5.0, 30.0
+_MOST_BEHIND_NS = 3600 * 10**9
 _PROGRESS_STEPS, _LONGEST_PROGRESS_S = 50, 60.0
 _REFERENCE_SLOWDOWN = 4
 
@@ -40,9 +38,6 @@ _REFERENCE_SLOWDOWN = 4
 class SoakRun:
     def __init__(self, assignment: Assignment, plan: SoakPlan, parts: Parts) -> None:
         self._work, self._plan = assignment, plan
-        self._onlookers = Onlookers(
-            assignment.run_dir, assignment.power, assignment.chamber_command
-        )
         # Each strand's request, its batch (0 if none was given), and its model's place in the job.
         self._asked = [
             (request, batch, index)
@@ -61,9 +56,8 @@ class SoakRun:
         self._prepared: dict[int, m.Prepared] = {}
         self._failures: Counter[tuple[int, str]] = Counter()
         self._gone_wrong: set[int] = set()
-        self._asking = anyio.Lock()  # The laps and the ceiling's guard share the aggregator.
+        self._watch = SoakWatch(assignment, self._journal)
         self._shown_at = 0.0
-        self._unmetered_s, self._meter_retry_s = 0.0, _METER_RETRY_S
 
     async def run(self) -> None:
         journal = self._journal
@@ -73,15 +67,15 @@ class SoakRun:
             self._work.notice(f"The soak goes on after a gap: {detail}.")
         await self._work.flush(sync=True)
         try:
-            await self._onlookers.spawn()
+            await self._watch.onlookers.spawn()
             for index in self._unfinished():
                 while index in self._unfinished() and not await self._bear(index, self._prepare):
                     pass
             if self._unfinished():
-                await self._begin()
-                await first_of(self._take_turns, self._guard_ceiling)
+                await self._watch.begin()
+                await first_of(self._take_turns, self._watch.guard_ceiling)
         finally:
-            await self._onlookers.end()
+            await self._watch.onlookers.end()
 
     def _unfinished(self) -> list[int]:
         journal = self._journal
@@ -158,31 +152,11 @@ class SoakRun:
             saved = m.Checked(deviation=None, why_not=str(error))
         self._journal.save_strand(index, replace(strand, unchecked=saved.why_not or None))
 
-    async def _begin(self) -> None:
-        """Refuses a limit on temperature that nothing here could watch."""
-        journal, limits = self._journal, self._plan.limits
-        await self._onlookers.begin_model(self._asked[0][0].backend.device)
-        if limits.ceiling_c is None and (limits.max_temperature_c is None or any(journal.load_ns)):
-            return
-        deadline = time.monotonic() + _FIRST_TEMPERATURE_S
-        while not await self._read_temperature():
-            if time.monotonic() > deadline:
-                raise InputError(
-                    "The soak has a limit on temperature, and no sensor here reads one. "
-                    "See `bench env`, or drop ceiling_c and max_temperature_c."
-                )
-            await anyio.sleep(_TEMPERATURE_PERIOD_S / 4)
-
     async def _turn(self, index: int) -> None:
         request, _, place = self._asked[index]
-        journal, onlookers = self._journal, self._onlookers
-        async with self._asking:
-            channels = await onlookers.begin_model(request.backend.device)
-        known = {channel.name: channel for channel in (*journal.evidence.channels, *channels)}
-        journal.save(replace(journal.evidence, channels=list(known.values())))
+        journal = self._journal
+        await self._watch.begin_turn(index)
         strand = journal.evidence.strands[index]
-        if strand.power_source is None:
-            journal.save_strand(index, replace(strand, power_source=onlookers.power_source))
         left_ns, turn_ns = self._share_ns - journal.load_ns[index], round(self._plan.turn_s * 1e9)
         task = m.Sustain(
             prepared=self._prepared[place],
@@ -204,23 +178,19 @@ class SoakRun:
             elif isinstance(message, m.Lap):
                 await self._record_lap(index, message)
 
-        await workers.sustain(self._work.run_dir, request.limits, task, onlookers, hear)
+        await workers.sustain(self._work.run_dir, request.limits, task, self._watch.onlookers, hear)
 
     async def _record_lap(self, index: int, lap: m.Lap) -> None:
         journal = self._journal
         ended = replace(read_clock(), monotonic_ns=lap.window.end_ns)
         close = m.CloseLap(lap=lap, start_ns=sum(journal.load_ns), wall_time=ended.wall_time)
-        async with self._asking:
-            await self._onlookers.replace_dead_monitor()
-            interval = (await self._onlookers.ask(close, m.LapClosed)).interval
-        source = journal.evidence.strands[index].power_source
-        if source != self._onlookers.power_source:
-            why = "the power source changed during a gap"
-            interval = replace(interval, joules=0.0, metered_ns=0, no_power_reason=why)
+        interval = await self._watch.close_lap(index, close)
         journal.add_lap(index, interval, ended)
         await self._work.made_headway()
-        if source:
-            await self._keep_metering(index, interval)
+        if lap.lateness and lap.lateness.histogram.min_ns > _MOST_BEHIND_NS:
+            detail = f"it fell an hour behind {lap.lateness.rate_hz:g} Hz; lower --rate"
+            raise ChildFailedError("unsupported", detail)
+        await self._watch.revive_silent_sensors(index, interval)
         for kind in _MOST_FAILURES:
             self._failures[index, kind] = 0
         if interval.wrong and index not in self._gone_wrong:
@@ -229,47 +199,6 @@ class SoakRun:
         period_s = min(self._plan.duration_s / _PROGRESS_STEPS, _LONGEST_PROGRESS_S)
         if lap.number == 0 or time.monotonic() - self._shown_at >= period_s:
             self._show(index, _describe(interval, journal.evidence.strands[index].batch))
-
-    async def _keep_metering(self, index: int, lap: Interval) -> None:
-        """A meter that died, or a driver that loads late in a boot, must not cost days of power."""
-        if lap.metered_ns:
-            self._unmetered_s, self._meter_retry_s = 0.0, _METER_RETRY_S
-            return
-        self._unmetered_s += lap.load_ns / 1e9
-        if self._unmetered_s >= self._meter_retry_s:
-            self._unmetered_s = 0.0
-            self._meter_retry_s = min(2 * self._meter_retry_s, _LONGEST_METER_RETRY_S)
-            async with self._asking:
-                await self._onlookers.find_sensors_again(self._asked[index][0].backend.device)
-
-    async def _guard_ceiling(self) -> None:
-        """Returns to stop the load. It does not wait for laps, which a slow or hung call delays."""
-        if self._plan.limits.ceiling_c is None:
-            await anyio.sleep_forever()
-        seen_at = time.monotonic()
-        while self._journal.evidence.overheat is None:
-            await anyio.sleep(_TEMPERATURE_PERIOD_S)
-            if await self._read_temperature():
-                seen_at = time.monotonic()
-            elif time.monotonic() - seen_at > _LONGEST_BLIND_S:
-                raise JobFailedError(
-                    f"no temperature could be read for {_LONGEST_BLIND_S:.0f} s, "
-                    "so the ceiling could not be kept"
-                )
-
-    async def _read_temperature(self) -> bool:
-        try:
-            async with self._asking:
-                await self._onlookers.replace_dead_monitor()
-                hottest = await self._onlookers.ask(m.AskHottest(), m.Hottest)
-        except ChildFailedError:
-            return False
-        ceiling_c = self._plan.limits.ceiling_c
-        if hottest.channel and ceiling_c and hottest.temperature_c >= ceiling_c:
-            overheat = Overheat(channel=hottest.channel, temperature_c=hottest.temperature_c)
-            self._journal.save(replace(self._journal.evidence, overheat=overheat))
-            self._work.notice(f"Stopped: {hottest.channel} reached {hottest.temperature_c:.0f} C.")
-        return hottest.channel is not None
 
     def _show(self, index: int, step: str) -> None:
         self._shown_at = time.monotonic()
@@ -289,7 +218,7 @@ def _unprepared(request: ModelRequest, batch: int) -> Strand:
 
 def _describe(lap: Interval, batch: int) -> str:
     qps = batch * sum(lap.histogram.counts) / lap.load_ns * 1e9
-    words = [f"{qps:,.{1 if qps < 100 else 0}f} items/s"]
+    words = [f"{qps:{'.3g' if qps < 100 else ',.0f'}} items/s"]
     words.append(f"P50 {percentile_ns(lap.histogram, 50) / 1e6:.3g} ms")
     if lap.metered_ns:
         words.append(f"{lap.joules / lap.metered_ns * 1e9:.3g} W")

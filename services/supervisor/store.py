@@ -20,6 +20,8 @@ import msgspec
 
 from accelbench.errors import InputError
 
+from .refusal import NotYetError
+
 SCHEMA_VERSION = 1
 SYNC_PERIOD_S = 30.0  # What a power cut can cost. Each sync wears an SD card.
 
@@ -81,7 +83,7 @@ class Store:
             self.size_bytes = self._size()
             self.rows_at_start = [JobRow(*row) for row in self._db.execute("SELECT * FROM jobs")]
         except (sqlite3.OperationalError, OSError) as error:
-            raise InputError(
+            raise NotYetError(
                 f"Cannot open {path}: {error}. Check its disk and its owner."
             ) from None
         except sqlite3.DatabaseError as error:
@@ -115,6 +117,8 @@ class Store:
             async with self._busy:
                 if not (changes := list(self._waiting)):
                     return True
+                # A job's state may be carried along by another task's flush.
+                sync = sync or any(isinstance(change, JobRow) for change in changes)
                 sync = sync or time.monotonic() - self._synced_at >= SYNC_PERIOD_S
                 try:
                     await anyio.to_thread.run_sync(self._write, changes, sync)

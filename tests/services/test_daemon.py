@@ -6,7 +6,10 @@ import json
 import re
 import signal
 import socket
+import sqlite3
 import stat
+import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +20,7 @@ from accelbench.endpoints import shortened
 from accelbench.graph.describe import describe_file
 
 from support import models
-from support.daemon import ENDLESS, QUICK
+from support.daemon import ENDLESS, QUICK, new_boot
 from support.runs import INSTANT_METER, python_meter, wait_until
 
 ENDLESS_FLAGS = ("--min-seconds", "1h", "--rate", "20")
@@ -92,6 +95,19 @@ def test_only_ctrl_c_cancels_a_run_on_a_daemon(bench, daemon, relu, number, stat
     assert ("bench watch" in run.stderr) == (state == "running")
 
 
+def test_ctrl_c_while_a_job_is_being_stored_still_cancels_it(bench, daemon, relu):
+    daemon.start()
+    with closing(sqlite3.connect(daemon.state / "jobs.sqlite")) as slow_disk:
+        slow_disk.execute("BEGIN IMMEDIATE")
+        run = bench.start_run(relu, *ENDLESS_FLAGS, "--remote", daemon.endpoint)
+        run.wait_for("uploading")
+        time.sleep(0.5)
+        run.process.send_signal(signal.SIGINT)
+        time.sleep(0.5)
+    run.finish(130)
+    assert list(states(bench).values()) == ["cancelled"]
+
+
 def test_a_run_goes_to_the_local_daemon_unless_that_would_lose_its_meter(bench, daemon, relu):
     daemon.start()
     del bench.env["ACCELBENCH_SYSROOT"]
@@ -126,8 +142,10 @@ async def test_the_async_client_can_wait_and_cancel_at_once(daemon, relu):
             client.wait(job, lambda event: "measuring" in event.text and measuring.set())
         )
         await asyncio.wait_for(measuring.wait(), 60)
-        assert (await client.status(job)).remaining_s > 3000
-        assert await client.cancel(job) == await waiting
+        crowd = asyncio.gather(*(client.wait(job) for _ in range(40)))
+        statuses = await asyncio.gather(*(client.status(job) for _ in range(200)))
+        assert all(status.remaining_s > 3000 for status in statuses)
+        assert [await client.cancel(job)] * 41 == [await waiting, *await crowd]
         assert (await client.report(job))["interrupted"] == "cancelled by the user"
 
 
@@ -158,13 +176,15 @@ def test_a_job_that_takes_the_daemon_down_is_given_up_but_a_stop_is_not_held_aga
 ):
     with daemon.start(config={"daemon": {"max_attempts": 2}}).client() as client:
         killer, next_in_line = (client.submit(relu, settings=one).id for one in (ENDLESS, QUICK))
-        for end in (daemon.stop, daemon.kill, daemon.stop, daemon.kill):
+        for end in (daemon.stop, daemon.kill, daemon.stop, daemon.stop):
+            assert client.status(killer).state != "failed"
             daemon.wait_for_step(killer, "preparing")
             end()
-            daemon.start_again()
+            # The last stop is a shutdown, as after a critical temperature.
+            daemon.start_again(new_boot(daemon.bench.folder) if len(daemon.runs) == 4 else ())
         assert client.wait(next_in_line).state == "done"
         assert "started 2 times" in client.status(killer).reason
-    assert [line["event"] for line in daemon.log()].count("stopped") == 2
+    assert [line["event"] for line in daemon.log()].count("stopped") == 3
 
 
 def test_a_client_picks_a_meter_by_name_and_env_leaves_a_measurement_alone(bench, daemon, relu):

@@ -16,7 +16,7 @@ from accelbench.services.supervisor.store import SCHEMA_VERSION
 
 from support import models
 from support.daemon import ENDLESS, QUICK, Daemon, unshared
-from support.runs import Bench, wait_until
+from support.runs import Bench
 
 LIMITS = {"max_queued": 2, "max_uploads_mb": 1}
 pack = msgspec.msgpack.encode
@@ -149,6 +149,7 @@ def test_on_a_full_disk_new_work_is_refused_and_a_soak_loses_nothing(daemon, rel
     daemon.endpoint, inside = endpoint, Path(f"/proc/{daemon.run.process.pid}/root{daemon.state}")
     with Client(endpoint) as client:
         job = client.submit(relu, settings={"rate_hz": 100}, soak={"duration_seconds": 5}).id
+        behind = client.submit(relu, settings=QUICK).id
         daemon.wait_for_step(job, "items/s")
         with suppress(OSError):
             (inside / "ballast").write_bytes(bytes(50 * 2**20))
@@ -158,6 +159,7 @@ def test_on_a_full_disk_new_work_is_refused_and_a_soak_loses_nothing(daemon, rel
         heard = []
         assert client.wait(job, heard.append).verdict == "passed"
         assert any("held in memory" in event.text for event in heard)
+        daemon.wait_for_step(behind, "waiting for space")
         held = client.report(job)
         assert held["soak"]["load_s"] == pytest.approx(5, abs=0.05)
 
@@ -166,11 +168,13 @@ def test_on_a_full_disk_new_work_is_refused_and_a_soak_loses_nothing(daemon, rel
         for suffix in ("", "-wal"):
             Path(f"{copy}{suffix}").write_bytes((inside / f"jobs.sqlite{suffix}").read_bytes())
         with closing(sqlite3.connect(copy)) as database:
-            return database.execute("SELECT state FROM jobs").fetchall() == [("done",)]
+            return database.execute("SELECT state FROM jobs").fetchall() == [("done",)] * 2
 
     assert not stored()
     (inside / "ballast").unlink()
-    wait_until(stored, "the results to be stored")
+    with Client(endpoint) as client:
+        client.wait(behind)
+    assert stored()
 
 
 def test_a_newer_or_damaged_database_is_refused_and_left_as_it_is(bench, daemon):

@@ -5,13 +5,12 @@ import pty
 import random
 import signal
 import subprocess
-import uuid
 
 import pytest
 
 from support import models, sysfs
 from support.chaos import Chaos, keeping_synced_copies
-from support.daemon import unshared
+from support.daemon import new_boot
 from support.runs import BENCH, INSTANT_METER, python_meter, wait_until
 
 
@@ -45,9 +44,11 @@ def test_models_take_turns_and_every_sensor_is_kept(bench, relu, tmp_path):
     assert all(one["checks"] for one in run.soak["evidence"]["strands"][0]["intervals"])
 
 
-def test_a_limit_from_the_config_decides_the_exit_status(bench, relu):
-    run = start_soak(bench, relu, "1s", "--rate", "200", config={"soak": {"max_p99_ms": 1e-4}})
+def test_a_limit_from_the_config_decides_the_exit_status_and_a_dead_chamber_is_named(bench, relu):
+    flags = ("--rate", "200", "--chamber-command", "no-such-chamber")
+    run = start_soak(bench, relu, "2s", *flags, config={"soak": {"max_p99_ms": 1e-4}})
     bench.verify(run.finish(1))
+    assert "no-such-chamber: not found" in run.stdout
     assert run.soak["verdict"]["outcome"] == "failed"
     assert run.soak["models"][0]["qps"] == pytest.approx(200, rel=0.2)
 
@@ -133,7 +134,9 @@ def test_with_no_daemon_it_survives_a_lost_terminal(bench, relu):
 
 
 def test_on_a_daemon_it_goes_on_after_ctrl_c_a_restart_and_a_reboot(bench, daemon, relu):
-    client = start_soak(bench, relu, "10s", "--rate", "100", "--remote", daemon.start().endpoint)
+    zone = sysfs.thermal_zone(bench.sysroot, 0, "cpu", 70_000)
+    flags = ("--rate", "100", "--remote", daemon.start().endpoint)
+    client = start_soak(bench, relu, "10s", *flags, config={"soak": {"ceiling_c": 90}})
     client.wait_for("items/s")
     client.process.send_signal(signal.SIGINT)
     client.finish(130)
@@ -147,9 +150,10 @@ def test_on_a_daemon_it_goes_on_after_ctrl_c_a_restart_and_a_reboot(bench, daemo
     watcher = bench.start("watch", job)
     watcher.wait_for("items/s")
     daemon.kill()
-    (bench.folder / "boot_id").write_text(str(uuid.uuid4()))
-    mount = 'mount --bind boot_id /proc/sys/kernel/random/boot_id && exec "$@"'
-    daemon.start(prefix=[*unshared("--mount"), "sh", "-c", mount, "sh"])
+    # The thermometer's driver loads late in this boot.
+    zone.parent.rename(bench.sysroot / "away")
+    daemon.start(prefix=new_boot(bench.folder)).wait_for_step(job, "waiting for a temperature")
+    (bench.sysroot / "away").rename(zone.parent)
     bench.verify(watcher.finish())
     assert (watcher.soak["verdict"]["outcome"], gaps(watcher)) == ("passed", ["restart", "reboot"])
     assert watcher.soak["load_s"] == pytest.approx(10, abs=0.1)

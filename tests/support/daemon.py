@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import sqlite3
+import uuid
 from contextlib import closing, contextmanager
 
 import msgspec
@@ -27,6 +28,13 @@ def free_port():
 def unshared(*kinds):
     """A command prefix for new namespaces, as root or not."""
     return ["unshare", *kinds, *(["--map-root-user"] if os.geteuid() else [])]
+
+
+def new_boot(folder):
+    """A command prefix under which the machine seems to have restarted."""
+    (file := folder / "boot_id").write_text(str(uuid.uuid4()))
+    mount = f'mount --bind {file} /proc/sys/kernel/random/boot_id && exec "$@"'
+    return [*unshared("--mount"), "sh", "-c", mount, "sh"]
 
 
 class Daemon:
