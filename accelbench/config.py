@@ -7,7 +7,7 @@ import re
 import sys
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
 from msgspec import UNSET, Meta, UnsetType, field
@@ -29,6 +29,8 @@ Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Delay = Annotated[float, Meta(ge=0, le=60)]
 Shape = Annotated[list[Annotated[int, Meta(ge=0, le=2**31)]], Meta(max_length=32)]
 Command = Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")]
+Words = Annotated[str, Meta(min_length=1, max_length=2000)]
+Columns = Annotated[list[Annotated[int, Meta(ge=1, le=1000)] | Words], Meta(max_length=2)]
 LongSeconds = Annotated[float, Meta(ge=1, le=400 * 86_400)]
 Limit = Annotated[float, Meta(ge=0, le=10**9)]
 Celsius = Annotated[float, Meta(gt=0, le=200)]
@@ -55,6 +57,7 @@ class Defaults(Section, frozen=True):
     prepare_timeout_seconds: Seconds | UnsetType = UNSET
     memory_reserve_mb: Annotated[float, Meta(ge=0, le=2**30)] | UnsetType | None = UNSET
     rate_hz: Annotated[float, Meta(ge=0.01, le=100_000)] | UnsetType | None = UNSET
+    cool_down_seconds: Annotated[float, Meta(ge=0, le=86_400)] | UnsetType = UNSET
 
 
 class ModelSection(Defaults, frozen=True):
@@ -64,9 +67,17 @@ class ModelSection(Defaults, frozen=True):
 class PowerSection(Section, frozen=True):
     enabled: bool | UnsetType = UNSET
     command: Command | UnsetType | None = UNSET
-    scope: Scope | UnsetType = UNSET
+    column: Columns | UnsetType = UNSET
+    pattern: Words | UnsetType | None = UNSET
+    url: Words | UnsetType | None = UNSET
+    field: Words | UnsetType | None = UNSET
+    unit: Literal["W", "mW", "uW", "kW"] | UnsetType = UNSET
+    rails: Annotated[list[Words], Meta(max_length=64)] | UnsetType = UNSET
+    rail_names: dict[str, Words] | UnsetType = UNSET
+    scope: Scope | UnsetType | None = UNSET
     lag_seconds: Delay | UnsetType | None = UNSET
     averaging_seconds: Delay | UnsetType | None = UNSET
+    refresh_seconds: Delay | UnsetType | None = UNSET
 
 
 class ChamberSection(Section, frozen=True):
@@ -118,6 +129,15 @@ _NAMED_SUBSECTIONS: dict[str, type[Section]] = {
     "meters": PowerSection,
 }
 _NUMBER = r"(\d*\.?\d+|\d+,\d{1,2})"  # "1,500" could be one and a half or fifteen hundred.
+_POWER_UNITS = {
+    "w": "W",
+    "mw": "mW",
+    "uw": "uW",
+    "\u00b5w": "uW",
+    "\u03bcw": "uW",
+    "kw": "kW",
+    "Kw": "kW",
+}
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 S = TypeVar("S", bound=Section)
@@ -187,7 +207,10 @@ def _tidy(table: Any, section: type[Section], place: str) -> Any:
                 name: validate(entry, _NAMED_SUBSECTIONS[key], f"{where}.{one_line(name, 60)}.")
                 for name, entry in value.items()
             }
-        elif isinstance(value, str):
+        elif key == "column":
+            columns = value if isinstance(value, list) else [] if value is None else [value]
+            value = [int(one) if re.fullmatch("[0-9]{1,9}", str(one)) else one for one in columns]
+        elif isinstance(value, str) and key != "pattern":
             value = _from_text(key, value.strip(), where)
         tidy[key] = value
     return tidy
@@ -218,6 +241,12 @@ def _from_text(key: str, text: str, where: str) -> Any:
         return int(text)
     if key == "listen":
         return [text]
+    if key == "rails":
+        return [name.strip() for name in re.split("[,+]", text)]
+    if key == "unit":
+        if (unit := _POWER_UNITS.get(text[:-1] + text[-1:].lower())) is None:
+            raise BadKey(where, f"unknown unit {text!r}. Choose from: W, mW, uW, kW.")
+        return unit
     if key.endswith(("_hz", "_ms", "_c", "_percent", "_per_hour", "_mb")):
         if not (
             match := re.fullmatch(rf"{_NUMBER}{'(?: ?hz)?' * (key == 'rate_hz')}", text.lower())

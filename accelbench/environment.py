@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+from contextlib import closing
 
 from msgspec import field
 from msgspec.structs import replace
@@ -13,8 +14,21 @@ from accelbench.host import cpus, identity
 from accelbench.job import PowerSettings
 from accelbench.report import Device, Record, Scope
 
-# Tested on replayed files and a stand-in library only; docs/power.md has the same list.
-NOT_RUN_ON_HARDWARE = ["rapl", "nvml", "temperature", "clock", "power-command"]
+# Tested on replayed files and stand-ins only; docs/boards.md has the same list.
+NOT_RUN_ON_HARDWARE = [
+    *("power-command", "plug", "rapl", "hwmon", "jetson", "pi-pmic", "pi-flags", "battery", "nvml"),
+    *(
+        "amdgpu",
+        "ascend",
+        "sophgo",
+        "temperature",
+        "clock",
+        "devfreq",
+        "rdk",
+        "rdk-ddr",
+        "rockchip",
+    ),
+]
 
 
 class BackendState(Record, frozen=True, kw_only=True):
@@ -30,6 +44,8 @@ class SensorState(Record, frozen=True, kw_only=True):
     value: float | None = None
     unit: str | None = None
     reason: str | None = None  # Why there is no value.
+    parent: str | None = None  # The power channel that already counts this one.
+    has_hardware: bool = True  # False for a kind of sensor that this machine lacks.
 
 
 class Environment(Record, frozen=True, kw_only=True):
@@ -46,14 +62,16 @@ class Environment(Record, frozen=True, kw_only=True):
 
 
 def look(power: PowerSettings, device_name: str | None) -> Environment:
-    from accelbench.sensors.survey import survey
+    from accelbench.sensors.survey import Survey
 
-    sensors = survey(power)
+    with closing(Survey(power)) as survey:
+        survey.settle()
+        sensors, scored = survey.states(), survey.scored()
     return replace(
         glance(device_name),
         backends=[_backend_state(name) for name in backends.KINDS],
-        sensors=sensors.sensors,
-        scored_power=sensors.scored_power,
+        sensors=sensors,
+        scored_power=scored,
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from msgspec import field
+import msgspec
 
 from accelbench.report import Model, Record, Reference, Scope
 from accelbench.soak.evidence import SoakPlan
@@ -36,6 +36,7 @@ class ModelRequest(Record, frozen=True, kw_only=True):
     limits: Limits
     rate_hz: float | None = None
     inputs_path: str | None = None
+    cool_down_seconds: float = 0.0
 
 
 class Baseline(Record, frozen=True, kw_only=True):
@@ -53,16 +54,30 @@ class Job(Record, frozen=True, kw_only=True):
     power: bool = True
     meter: str | None = None  # A name in the site's `meters`.
     device_name: str | None = None
-    uploads: dict[str, str] = field(default_factory=dict)  # Each relative path's SHA-256.
+    uploads: dict[str, str] = msgspec.field(default_factory=dict)  # Each relative path's SHA-256.
 
 
 class PowerSettings(Record, frozen=True, kw_only=True):
-    enabled: bool
-    command: str | None
-    scope: Scope
-    lag_seconds: float | None
-    averaging_seconds: float | None
-    working_dir: str
+    """The config's keys of the same names."""
+
+    enabled: bool = True
+    command: str | None = None
+    column: list[int | str] = msgspec.field(default_factory=list)
+    pattern: str | None = None
+    url: str | None = None
+    field: str | None = None
+    unit: str = "W"
+    rails: list[str] = msgspec.field(default_factory=list)
+    rail_names: dict[str, str] = msgspec.field(default_factory=dict)
+    scope: Scope | None = None
+    lag_seconds: float | None = None
+    averaging_seconds: float | None = None
+    refresh_seconds: float | None = None
+    working_dir: str = "."
+
+    @property
+    def has_meter(self) -> bool:
+        return bool(self.command or self.url)
 
 
 class Site(Record, frozen=True, kw_only=True):

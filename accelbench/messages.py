@@ -9,6 +9,7 @@ import msgspec
 from accelbench.job import BackendChoice, ModelRequest, PowerSettings
 from accelbench.report import (
     Channel,
+    CoolDown,
     Deviation,
     Histogram,
     Idle,
@@ -181,11 +182,16 @@ class Absence(msgspec.Struct, frozen=True, kw_only=True):
     source: str
     reason: str
     measures_power: bool = False
+    has_hardware: bool = True  # So there is something to mend.
 
 
 class Sensors(Message, frozen=True, kw_only=True):
     channels: list[Channel]
     absent: list[Absence]
+
+
+class LookAgain(Message, frozen=True):
+    """For sensors that have appeared. Answered by `Sensors`."""
 
 
 class Watch(Message, frozen=True, kw_only=True):
@@ -228,6 +234,12 @@ class BeginModel(Message, frozen=True, kw_only=True):
     no_power_reason: str
 
 
+class UseChannels(Message, frozen=True, kw_only=True):
+    """More have appeared. The scored one stays."""
+
+    channels: list[Channel]
+
+
 class AskPace(Message, frozen=True, kw_only=True):
     patience_s: float  # How long to wait for a power source that has not shown its period.
 
@@ -235,10 +247,18 @@ class AskPace(Message, frozen=True, kw_only=True):
 class Pace(Message, frozen=True, kw_only=True):
     """What the power source needs of a window."""
 
-    period_s: float = 0.0
+    period_s: float = 0.0  # Between its refreshes.
+    spacing_s: float = 0.0  # Between our readings of it.
+    delay_ns: int = 0  # How far a reading trails the moment that it describes, as far as is known.
+    bridge_ns: int = 0  # The longest gap that a straight line may cross.
     guard_s: float = 0.0
     min_window_s: float = 0.0
     problem: str | None = None  # Why there will be no power figure.
+
+    @property
+    def is_held(self) -> bool:
+        """Whether each refresh is read several times over."""
+        return self.period_s > 1.5 * self.spacing_s
 
 
 class CloseIdle(Message, frozen=True, kw_only=True):
@@ -258,6 +278,8 @@ class CloseBatch(Message, frozen=True, kw_only=True):
     checked: Checked
     idle: IdleClosed
     monitor_problem: str | None
+    began_ns: int = 0  # Just before the inference process was started.
+    cool_down: CoolDown | None = None
 
 
 class BatchClosed(Message, frozen=True, kw_only=True):
@@ -283,6 +305,14 @@ class Hottest(Message, frozen=True, kw_only=True):
 
     channel: str | None = None
     temperature_c: float = 0.0
+
+
+class AskTemperatures(Message, frozen=True):
+    pass
+
+
+class Temperatures(Message, frozen=True, kw_only=True):
+    celsius: dict[str, float]  # Of each sensor that has a recent reading.
 
 
 class Conclude(Message, frozen=True, kw_only=True):

@@ -29,5 +29,5 @@ def state_dir() -> Path:
 
 
 def sysroot() -> Path:
-    """The folder in which sensors find `sys/`."""
+    """The folder in which sensors find `sys/`, or a snapshot of one."""
     return _from_environment(SYSROOT_VARIABLE) or Path("/")

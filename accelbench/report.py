@@ -18,7 +18,7 @@ Scope = Literal["wall", "board", "module", "soc", "cpu", "accelerator"]
 Status = Literal["ok", "skipped", "wrong_output"]
 SkipKind = Literal["oom", "unsupported", "shape", "timeout", "crash", "cancelled"]
 EnergyMethod = Literal["counter", "integrated"]
-Unit = Literal["W", "J", "C", "MHz", "MB", "state"]
+Unit = Literal["W", "J", "C", "MHz", "MB", "state", "%", "cores", "MB/s"]
 Positive = Annotated[float, Meta(gt=0)]
 # For each null figure, by its key, why it was not measured.
 NullReasons = dict[str, str]
@@ -70,6 +70,12 @@ class PowerTrace(Record, frozen=True, kw_only=True):
     method: EnergyMethod
     delay_ns: int
     per_window: list[Series]
+    period_ns: int = 0  # How often the source has a new reading.
+    # What the uncertainty rests on: how far the readings may still be out of place, how stale a
+    # counter may be when it is read, and the step in which sampled watts come.
+    doubt_ns: int = 0
+    step_ns: int = 0
+    resolution_w: float = 0.0
 
 
 class Idle(Record, frozen=True, kw_only=True):
@@ -115,12 +121,23 @@ class Timing(Record, frozen=True, kw_only=True):
     lateness: Lateness | None = None
 
 
+class CoolDown(Record, frozen=True, kw_only=True):
+    """The wait before a measurement. All but its length is null if no temperature was read."""
+
+    waited_s: float
+    cooled: bool | None
+    excess_c: float | None  # Of the sensor that was furthest above its start.
+    channel: str | None
+
+
 class Evidence(Record, frozen=True, kw_only=True):
     timing: Timing
     power: PowerTrace | None = None
     vram_bytes: int | None = None
     deviation: Deviation | None = None
-    sensors: list[Series] = field(default_factory=list)  # Temperature, clock and cooling state.
+    sensors: list[Series] = field(default_factory=list)  # Every channel but memory, thinned.
+    faults: dict[str, str] = field(default_factory=dict)  # Why a channel missed some or all of it.
+    cool_down: CoolDown | None = None
 
 
 class Latency(Record, frozen=True, kw_only=True):
@@ -140,6 +157,15 @@ class Paced(Record, frozen=True, kw_only=True):
     missed_percent: float
 
 
+class Uncertainty(Record, frozen=True, kw_only=True):
+    """Of the figure of the same name, either way, at about 95% confidence."""
+
+    mean_w: float
+    idle_w: float | None
+    joules_per_item: float
+    joules_per_item_above_idle: float | None
+
+
 class Power(Record, frozen=True, kw_only=True):
     mean_w: float
     idle_w: float | None
@@ -147,6 +173,18 @@ class Power(Record, frozen=True, kw_only=True):
     scope: Scope
     source: str
     method: EnergyMethod
+    period_s: float = 0.0
+    joules_per_item_above_idle: float | None = None
+    uncertainty: Uncertainty | None = None
+
+
+class Reading(Record, frozen=True, kw_only=True):
+    """One channel over a measurement, as read: only the scored one is aligned."""
+
+    unit: Unit | None  # A counter of joules is given in watts.
+    mean: float | None = None
+    max: float | None = None
+    null_reasons: NullReasons = field(default_factory=dict)
 
 
 class Check(Record, frozen=True, kw_only=True):
@@ -179,6 +217,7 @@ class Measurement(Record, frozen=True, kw_only=True):
     max_temperature_c: float | None = None
     cpu_mhz: float | None = None
     other_load_cores: float | None = None
+    sensors: dict[str, Reading] = field(default_factory=dict)
     null_reasons: NullReasons = field(default_factory=dict)
     evidence: Evidence | None = None
 
@@ -284,6 +323,7 @@ class Method(Record, frozen=True, kw_only=True):
     min_calls: int
     repeats: int
     rate_hz: Positive | None = None
+    cool_down_seconds: float = 0.0
 
 
 class Advice(Record, frozen=True, kw_only=True):
@@ -298,11 +338,30 @@ class Channel(Record, frozen=True, kw_only=True):
     name: str
     unit: Unit
     scope: Scope | None = None
-    device: str | None = None  # For scope `accelerator`: the one that it meters.
+    device: str | None = None  # The one that it concerns, if not the whole machine.
+    parent: str | None = None  # The power channel that already counts this one.
+    parts: list[str] = field(default_factory=list)  # The channels that were added to make it.
     # How long a change takes to begin to show, and the span a reading averages; null if unknown.
     lag_s: float | None = None
     averaging_s: float | None = None
+    refresh_s: float | None = None  # As declared; the real period is learnt from the readings.
+    must_move: bool = False  # A live sensor's watts, which cannot be the same at idle and at work.
     limit: float | None = None  # The temperature at which throttling starts, or the top clock.
+
+
+class Symptom(Record, frozen=True, kw_only=True):
+    kind: Literal["throttled", "under_voltage"]
+    start_ns: int  # Of the measurement's first window.
+    detail: str
+
+
+class Health(Record, frozen=True, kw_only=True):
+    throttled: bool | None = None
+    under_voltage: bool | None = None
+    governors: list[str] | None = None
+    power_mode: str | None = None
+    symptoms: list[Symptom] = field(default_factory=list)
+    null_reasons: NullReasons = field(default_factory=dict)
 
 
 class Result(Record, frozen=True, kw_only=True):
@@ -318,11 +377,13 @@ class Result(Record, frozen=True, kw_only=True):
     repeats: list[Measurement] = field(default_factory=list)
     headline: Headline | None = None
     score: Score | None = None
+    health: Health = field(default_factory=Health)
     warnings: list[Advice] = field(default_factory=list)
     null_reasons: NullReasons = field(default_factory=dict)
     reference: Reference | None = None
     idle: Idle | None = None
     channels: list[Channel] = field(default_factory=list)
+    unread: dict[str, str] = field(default_factory=dict)  # Sources that are here but gave nothing.
     telemetry: list[Series] = field(default_factory=list)
 
 
@@ -335,6 +396,7 @@ class Device(Record, frozen=True, kw_only=True):
     usable_cpus: int = 0
     memory_mb: float = 0.0
     governors: list[str] = field(default_factory=list)
+    power_mode: str | None = None
     sysroot: str = "/"
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from accelbench import backends, config
+from accelbench import backends, config, power_settings
 from accelbench.config import Config, PowerSection, SoakSection
 from accelbench.errors import InputError, one_line, suggest
 from accelbench.job import Job, Limits, ModelRequest, PowerSettings, Site
@@ -46,21 +46,13 @@ def resolve(spec: JobSpec, own: Config, site: Site) -> Job:
 
 
 def site(own: Config, flags: PowerSection, device_name: str | None, working_dir: Path) -> Site:
-    def settings(*layers: PowerSection) -> PowerSettings:
-        values = config.overlay(config.shipped().power, *layers)
-        if values["command"] == "":
-            raise InputError(
-                "The power command is empty. Give a line that prints watts, or omit it."
-            )
-        return PowerSettings(**values, working_dir=str(working_dir))
-
-    for name, meter in own.meters.items():
-        if not meter.command:
-            raise InputError(f"The meter {name!r} has no command. Give a line that prints watts.")
     return Site(
         device_name=device_name or own.device_name,
-        power=settings(own.power, flags),
-        meters={name: settings(meter) for name, meter in own.meters.items()},
+        power=power_settings.own(own.power, flags, working_dir),
+        meters={
+            name: power_settings.named(name, meter, own.power, working_dir)
+            for name, meter in own.meters.items()
+        },
         chamber_command=own.chamber.command or None,
     )
 
@@ -108,6 +100,7 @@ def _request(
         min_calls=values["min_calls"],
         repeats=values["repeats"],
         rate_hz=values["rate_hz"],
+        cool_down_seconds=values["cool_down_seconds"],
         limits=Limits(**{key: values[key] for key in Limits.__struct_fields__}),
     )
 

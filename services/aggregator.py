@@ -14,6 +14,7 @@ from accelbench.measure.ledger import Ledger
 from accelbench.messages import (
     AskHottest,
     AskPace,
+    AskTemperatures,
     BatchClosed,
     BeginModel,
     CloseBatch,
@@ -28,7 +29,9 @@ from accelbench.messages import (
     Ready,
     Samples,
     StartAggregator,
+    Temperatures,
     Timings,
+    UseChannels,
 )
 from accelbench.report import Reason, Window
 from accelbench.soak.laps import LapLedger
@@ -63,6 +66,11 @@ class Aggregator:
         if isinstance(request, BeginModel):
             ledger.begin(request)
             return Ready()
+        if isinstance(request, UseChannels):
+            ledger.model = replace(ledger.model, channels=request.channels)
+            return Ready()
+        if isinstance(request, AskTemperatures):
+            return Temperatures(celsius=ledger.temperatures())
         if isinstance(request, AskPace):
             self._wait(ledger.knows_pace, time.monotonic() + request.patience_s)
             return ledger.pace()

@@ -6,7 +6,7 @@ import time
 
 import zmq
 
-from accelbench.messages import Message, Samples, Sensors, StartMonitor, Watch
+from accelbench.messages import LookAgain, Message, Samples, Sensors, StartMonitor, Watch
 from accelbench.sensors.sampler import Sampler
 from accelbench.transport import Link
 
@@ -26,6 +26,9 @@ def work(supervisor: Link, task: Message) -> None:
         message = supervisor.receive(SEND_PERIOD_S - time.monotonic() % SEND_PERIOD_S + 0.005)
         if isinstance(message, Watch):
             sampler.watched.pid = message.pid
+        elif isinstance(message, LookAgain):
+            sampler.look_again()
+            supervisor.send(Sensors(channels=sampler.channels, absent=sampler.absent))
         aggregator.send(Samples(readings=sampler.drain()))
 
 

@@ -114,8 +114,8 @@ def _soundness(run: Measurement, result: Result) -> Iterator[Discrepancy]:
             yield Discrepancy(key, "is null, with no reason")
     if not 0 <= timing.stamp_bytes < timing.peak_rss_bytes or timing.loaded_ns <= 0:
         yield Discrepancy("evidence.timing", "has impossible values")
-    if any(not series.values for series in run.evidence.sensors):
-        yield Discrepancy("evidence.sensors", "has a series with no readings")
+    if not all(0 < len(one.values) == len(one.t_ns) for one in run.evidence.sensors):
+        yield Discrepancy("evidence.sensors", "has a series with no readings, or not one time each")
 
 
 def _windows(run: Measurement, evidence: Evidence, result: Result) -> Iterator[Discrepancy]:

@@ -19,6 +19,11 @@ from accelbench.cli.service import service
 @click.option(
     "--repeats", metavar="N", help="Fresh processes at the best batch; 0 for a quick look.  [5]"
 )
+@click.option(
+    "--cool-down",
+    metavar="5m",
+    help="Before each batch, wait up to this long for the starting temperature.",
+)
 @click.option("--reference", metavar="REPORT", help="Score against this report's figures.")
 @options.site
 @options.delivery
@@ -50,14 +55,19 @@ def soak(**flags: Any) -> int:
 
 
 @click.command()
+@click.option(
+    "--check-power", is_flag=True, help="Step the load, and see how each power source follows."
+)
+@click.option("--watch", is_flag=True, help="Show live readings until Ctrl-C.")
+@click.option("--snapshot", metavar="FILE", help="Save the sensors' files, to replay or report.")
 @options.site
 @options.as_json
-def env(**flags: Any) -> int:
+def env(check_power: bool, watch: bool, snapshot: str | None, **flags: Any) -> int:
     """Show the device, the backends, and each sensor's reading."""
     from accelbench.cli.env import env_command
     from accelbench.cli.flags import SiteFlags
 
-    return env_command(SiteFlags(**flags))
+    return env_command(SiteFlags(**flags), check_power, watch, snapshot)
 
 
 @click.command("list")

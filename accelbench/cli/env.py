@@ -7,17 +7,27 @@ import msgspec
 from msgspec.structs import replace
 
 from accelbench import environment, resolve
-from accelbench.cli import terminal
+from accelbench.cli import env_sensors, terminal
 from accelbench.cli.exit_codes import DONE
-from accelbench.cli.flags import SiteFlags
+from accelbench.cli.flags import SiteFlags, user_path
 from accelbench.cli.terminal import number
-from accelbench.environment import Environment, SensorState
+from accelbench.environment import Environment
 from accelbench.errors import InputError
 from accelbench.report_file import to_json
 
 
-def env_command(flags: SiteFlags) -> int:
+def env_command(flags: SiteFlags, check_power: bool, watch: bool, snapshot: str | None) -> int:
     user = flags.load_config()
+    modes = {"--check-power": check_power, "--watch": watch, "--snapshot": snapshot is not None}
+    if given := [flag for flag, is_given in modes.items() if is_given]:
+        if clash := given[1:] + ["--no-power"] * (check_power and flags.no_power):
+            raise InputError(f"{given[0]} and {clash[0]} do not go together. Drop one.")
+        if flags.remote is not None:
+            raise InputError(f"{given[0]} does not work through a daemon. Run it on the board.")
+        power = resolve.power_for(flags.site(user), flags.meter)
+        if snapshot is not None:
+            return env_sensors.save_snapshot(user_path(snapshot), flags.as_json)
+        return (env_sensors.watch if watch else env_sensors.check_power)(power, flags.as_json)
     if flags.remote is None:
         site = flags.site(user)
         found = environment.look(resolve.power_for(site, flags.meter), site.device_name)
@@ -56,6 +66,7 @@ def _print(found: Environment) -> None:
         ("Memory", f"{number(device.memory_mb)} MB"),
         ("System", f"{device.system}, {device.architecture}"),
         *([("Governor", ", ".join(device.governors))] if device.governors else []),
+        *([("Power mode", device.power_mode)] if device.power_mode else []),
         *([("Sysroot", device.sysroot)] if device.sysroot != "/" else []),
         ("Versions", ", ".join(f"{name} {version}" for name, version in found.versions.items())),
         ("Cache", found.cache),
@@ -72,24 +83,19 @@ def _print(found: Environment) -> None:
         out.print(terminal.text(found.note))
     if not found.sensors:
         return
-    table = terminal.table("sensor", "scope", "reading", left=3)
-    for sensor in found.sensors:
-        reading = f"none: {sensor.reason}" if sensor.reason else _reading(sensor)
-        table.add_row(*map(terminal.text, (sensor.name, sensor.scope or "", reading)))
-    out.print(table)
+    out.print(env_sensors.sensor_table(found.sensors))
     out.print()
+    lacking = [sensor.name for sensor in found.sensors if not sensor.has_hardware]
+    if lacking:
+        out.print(terminal.text(f"Not on this machine: {', '.join(lacking)}.", "dim"))
     if found.scored_power:
         out.print(f"A run on the CPU is scored with the power from {found.scored_power}.")
     else:
         out.print(
             "A run on the CPU is scored without power. "
-            "To measure it, give --power-command, or a daemon's config, a line that prints watts."
+            "To measure it, give --power-command, or a meter or a smart plug in the config."
         )
-    untried = ", ".join(found.not_run_on_real_hardware)
-    out.print(f"Tested with stand-ins, not yet on real hardware: {untried}.", style="dim")
-
-
-def _reading(sensor: SensorState) -> str:
-    if sensor.unit == "state":
-        return f"state {sensor.value:.0f}"
-    return f"{number(sensor.value)} {sensor.unit}"
+    out.print(
+        "Every power, heat and clock source is tested with stand-ins, not yet on real hardware.",
+        style="dim",
+    )

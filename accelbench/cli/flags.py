@@ -12,11 +12,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from accelbench import config, paths, request, resolve
+from accelbench import config, paths, power_settings, request, resolve
 from accelbench.config import BadKey, Config, ModelSection, PowerSection, S, SoakSection
 from accelbench.errors import InputError, one_line
 from accelbench.job import Site
 from accelbench.protocol import JobSpec
+from accelbench.sensors import replay
 
 _FLAG_FOR_KEY = {
     "inputs": "shape",
@@ -24,6 +25,7 @@ _FLAG_FOR_KEY = {
     "command": "power-command",
     "rate_hz": "rate",
     "duration_seconds": "duration",
+    "cool_down_seconds": "cool-down",
 }
 # Reports are shared, and a smart plug's address often carries its password.
 _SECRET = re.compile(
@@ -63,7 +65,7 @@ class SiteFlags:
             PowerSection, enabled=enabled, command=self.power_command, scope=self.power_scope
         )
         site = resolve.site(user, power, self.name(user), Path.cwd())
-        if self.power_scope and (self.meter or not site.power.command):
+        if self.power_scope and (self.meter or not (site.power.has_meter or site.power.rails)):
             raise InputError("--power-scope describes a meter. Give --power-command with it.")
         return replace(site, chamber_command=self.chamber_command or site.chamber_command)
 
@@ -74,14 +76,17 @@ class SiteFlags:
             "--power-command": self.power_command is not None,
             "--power-scope": self.power_scope is not None,
             "--chamber-command": self.chamber_command is not None,
-            "The config's power.command": bool(user.power.command) and not unused,
+            **{
+                f"The config's power.{key}": bool(getattr(user.power, key)) and not unused
+                for key in (*power_settings.SOURCE_KEYS, "rail_names")
+            },
         }
         return next((name for name, is_given in given.items() if is_given), None)
 
     def refuse_commands(self, user: Config) -> None:
         if name := self.local_command(user):
             raise InputError(
-                f"{name} is not for a daemon, which runs no client's commands. "
+                f"{name} is not for a daemon, which runs no client's commands or meters. "
                 "Set it in the daemon's own config; --meter picks among the meters named there."
             )
 
@@ -104,6 +109,7 @@ class MeasureFlags(SiteFlags):
     min_calls: str | None = None
     repeats: str | None = None
     reference: str | None = None
+    cool_down: str | None = None
     duration: str | None = None
 
     def local_command(self, user: Config) -> str | None:
@@ -125,6 +131,7 @@ class MeasureFlags(SiteFlags):
             min_calls=self.min_calls,
             repeats=self.repeats,
             rate_hz=self.rate,
+            cool_down_seconds=self.cool_down,
         )
         soak = config.overlay(user.soak, _section(SoakSection, duration_seconds=self.duration))
         config_path, inputs, reference = (
@@ -145,10 +152,10 @@ class MeasureFlags(SiteFlags):
 
 
 def require_sysroot() -> None:
-    if not paths.sysroot().is_dir():
+    if not replay.root().is_dir():
         raise InputError(
-            f"{paths.SYSROOT_VARIABLE} is {paths.sysroot()}, which is not a folder. "
-            "Point it at the folder that holds sys/, or unset it."
+            f"{paths.SYSROOT_VARIABLE} is {paths.sysroot()}, which is not a folder or a file. "
+            "Point it at the folder that holds sys/ or at a snapshot, or unset it."
         )
 
 

@@ -98,7 +98,10 @@ def _state(model: SoakModel) -> Iterator[tuple[str, str]]:
     growth = _estimate(model.growth_mb_per_hour, " MB an hour", 2)
     yield "Growth", growth or _unknown(model, "growth_mb_per_hour")
     if power := model.power:
-        yield "Power", f"{number(power.mean_w)} W, {number(power.joules_per_item)} J/item"
+        doubt = (
+            f"; uncertainty {power.uncertainty_percent:.1f}%" if power.uncertainty_percent else ""
+        )
+        yield "Power", f"{number(power.mean_w)} W, {number(power.joules_per_item)} J/item{doubt}"
         metered = f"{power.metered_percent:.0f}% of the time"
         yield "", f"scope {power.scope}, from {power.source}, {metered}"
     else:

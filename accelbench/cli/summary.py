@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +13,7 @@ from rich.table import Table
 
 from accelbench.cli import terminal
 from accelbench.cli.terminal import number, text
+from accelbench.measure.conclude import scored_runs
 from accelbench.measure.score import WEIGHTS
 from accelbench.report import Advice, Headline, Measurement, Reason, Report, Result, Spread
 
@@ -75,7 +78,7 @@ def _batch_table(result: Result) -> Table:
             power = run.power
             cells += [number(power.mean_w), number(power.joules_per_item)] if power else ["-", "-"]
         style = {"skipped": "dim", "wrong_output": "red"}.get(run.status, "bold" if best else "")
-        table.add_row(*cells, _status(run), style=style)
+        table.add_row(*cells, _status(run) + _ailments(run, result), style=style)
     return table
 
 
@@ -94,6 +97,12 @@ def _status(run: Measurement) -> str:
     if run.reason:
         return f"skipped: {run.reason.kind}"
     return "wrong output" if run.status == "wrong_output" else "ok" if run.check else "unchecked"
+
+
+def _ailments(run: Measurement, result: Result) -> str:
+    starts = [window.start_ns for window in run.windows]
+    kinds = {one.kind for one in result.health.symptoms if one.start_ns in starts}
+    return "".join(f", {kind.replace('_', '-')}" for kind in sorted(kinds))
 
 
 def _print_skips(out: Console, result: Result) -> None:
@@ -129,6 +138,8 @@ def _conclusions(result: Result) -> Iterator[tuple[str, str]]:
             yield "", f"100 is {result.reference.description}"
             if result.headline.qps_per_w and parts["efficiency"] is None:
                 yield "", f"no efficiency: {result.score.null_reasons['efficiency']}"
+    if result.headline:
+        yield from _health(result)
     yield "Official", "yes" if result.official else f"no: {'; '.join(result.unofficial_reasons)}"
 
 
@@ -156,7 +167,41 @@ def _headline(result: Result, headline: Headline) -> Iterator[tuple[str, str]]:
         idle = "idle unknown" if power.idle_w is None else f"idle {number(power.idle_w)} W"
         yield "Power", f"{_with_range(headline.mean_w, 'W')}, {idle}"
         yield "", f"scope {power.scope}, from {power.source}"
-        yield "Energy", _with_range(headline.joules_per_item, "J/item")
+        powers = [run.power for run in _scored(result) if run.power]
+        doubts = [one.uncertainty for one in powers if one.uncertainty]
+        energy = _with_range(headline.joules_per_item, "J/item")
+        yield "Energy", energy + _within([one.joules_per_item for one in doubts])
+        above = [one.joules_per_item_above_idle for one in powers]
+        if all(above):
+            middle = number(statistics.median(filter(None, above)))
+            within = _within([one.joules_per_item_above_idle or 0 for one in doubts])
+            yield "", f"{middle} J/item above idle{within}"
+
+
+def _scored(result: Result) -> list[Measurement]:
+    point = next(run for run in result.batches if run.batch == result.operating_point)
+    return scored_runs(result, point)
+
+
+def _within(doubts: list[float]) -> str:
+    """A typical measurement's, to two digits."""
+    if not doubts or not (doubt := float(f"{statistics.median(doubts):.2g}")):
+        return ""
+    return f"; uncertainty {doubt:.{max(0, 1 - math.floor(math.log10(doubt)))}f}"
+
+
+def _health(result: Result) -> Iterator[tuple[str, str]]:
+    health = result.health
+    answers = (
+        {True: yes, False: no, None: unknown}[answer]
+        for answer, yes, no, unknown in (
+            (health.throttled, "throttled", "not throttled", "throttling unknown"),
+            (health.under_voltage, "short of voltage", "voltage held", "voltage unknown"),
+        )
+    )
+    settings = [f"governor {', '.join(health.governors)}"] if health.governors else []
+    settings += [f"power mode {health.power_mode}"] if health.power_mode else []
+    yield "Health", "; ".join((", ".join(answers), *settings))
 
 
 def _missed(runs: list[Measurement], batch: int | None) -> str:

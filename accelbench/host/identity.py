@@ -15,25 +15,33 @@ from accelbench.host import cpus
 from accelbench.host.files import read_optional
 from accelbench.host.headroom import MB, Headroom
 from accelbench.report import Clock, Device
+from accelbench.sensors import boards, replay, tuning
+
+
+def device_name(given: str | None) -> str:
+    return given or boards.model(replay.root()) or _cpu()
 
 
 def describe_device(name: str | None) -> Device:
-    root = paths.sysroot()
-    model = re.search(r"^model name\s*:\s*(.+)$", read_optional("/proc/cpuinfo"), re.MULTILINE)
-    cpu = one_line(model[1]) if model else platform.machine()
-    board = one_line(read_optional(root / "sys/firmware/devicetree/base/model"))
-    governors = root.glob("sys/devices/system/cpu/cpufreq/policy*/scaling_governor")
+    """It may ask a vendor's command, which can take seconds."""
+    tuned = tuning.read()
     return Device(
-        name=name or board or cpu,
-        cpu=cpu,
+        name=device_name(name),
+        cpu=_cpu(),
         architecture=platform.machine(),
         system=f"{platform.system()} {platform.release()}",
         logical_cpus=psutil.cpu_count() or 1,
         usable_cpus=len(cpus.allowed_cpus()),
         memory_mb=Headroom().total / MB,
-        governors=sorted({read_optional(path) for path in governors} - {""}),
-        sysroot=str(root),
+        governors=tuned.governors or [],
+        power_mode=tuned.power_mode,
+        sysroot=str(paths.sysroot()),
     )
+
+
+def _cpu() -> str:
+    model = re.search(r"^model name\s*:\s*(.+)$", read_optional("/proc/cpuinfo"), re.MULTILINE)
+    return one_line(model[1]) if model else platform.machine()
 
 
 def read_clock() -> Clock:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from accelbench.measure import rules, score
+from accelbench.measure import health, rules, score
 from accelbench.report import Headline, Measurement, Model, Reference, Result
 from accelbench.zoo import catalogue
 
@@ -61,6 +61,7 @@ def conclude(draft: Result) -> Result:
         operating_point=point.batch if point else None,
         headline=summary,
         score=points,
+        health=health.judge(draft),
         null_reasons=reasons,
     )
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections.abc import Sequence
 
-from accelbench.measure import energy, rules
+from accelbench.measure import align, energy, rules, uncertainty
+from accelbench.measure.channels import is_cpu_clock
 from accelbench.measure.histogram import PERCENTILES, latency_ms
 from accelbench.measure.pacing import paced_figures
 from accelbench.report import (
@@ -17,10 +19,15 @@ from accelbench.report import (
     NullReasons,
     Power,
     PowerTrace,
+    Reading,
+    Series,
+    Uncertainty,
+    Unit,
     Window,
 )
 
 MB = 2**20
+_SAME_WATTS = 1e-6  # As a share; rounding alone makes smaller differences.
 
 
 def summarise(
@@ -35,7 +42,11 @@ def summarise(
     seconds = sum(window.end_ns - window.start_ns for window in windows) / 1e9
     check = _check(evidence.deviation) if evidence.deviation else None
     temperatures = [value for s in evidence.sensors if s.unit == "C" for value in s.values]
-    clocks = [statistics.fmean(s.values) for s in evidence.sensors if s.unit == "MHz" and s.values]
+    clocks = [
+        statistics.fmean(s.values)
+        for s in evidence.sensors
+        if is_cpu_clock(s.channel, s.unit) and s.values
+    ]
     return Measurement(
         batch=batch,
         status="wrong_output" if check and not check.passed else "ok",
@@ -56,6 +67,7 @@ def summarise(
         other_load_cores=(
             None if timing.other_cpu_ns is None else timing.other_cpu_ns / timing.loaded_ns
         ),
+        sensors=_readings(evidence),
         null_reasons=null_reasons,
         evidence=evidence,
     )
@@ -65,27 +77,62 @@ def null_figures(measurement: Measurement) -> list[str]:
     """The keys of a completed measurement that need a reason."""
     nullable = ("vram_mb", "power", "check", "max_temperature_c", "cpu_mhz", "other_load_cores")
     keys = [key for key in nullable if getattr(measurement, key) is None]
-    if measurement.power and measurement.power.idle_w is None:
-        keys.append("idle_w")
+    if power := measurement.power:
+        keys += [
+            key for key in ("idle_w", "joules_per_item_above_idle") if getattr(power, key) is None
+        ]
     return keys
 
 
 def _power(
     trace: PowerTrace, windows: Sequence[Window], items: int, seconds: float, idle: Idle | None
 ) -> Power:
-    joules = energy.total_joules(trace, windows)
-    idle_w = None
+    joules, doubt = energy.total_joules(trace, windows), uncertainty.joules(trace, windows)
+    idle_w = idle_doubt_w = above = above_doubt = None
     if idle and idle.trace.source == trace.source:
         idle_s = (idle.window.end_ns - idle.window.start_ns) / 1e9
         idle_w = energy.total_joules(idle.trace, [idle.window]) / idle_s
+        idle_doubt_w = uncertainty.joules(idle.trace, [idle.window]) / idle_s
+        excess, excess_doubt = joules - idle_w * seconds, math.hypot(doubt, idle_doubt_w * seconds)
+        if excess > excess_doubt + _SAME_WATTS * joules:
+            above, above_doubt = excess / items, excess_doubt / items
     return Power(
         mean_w=joules / seconds,
         idle_w=idle_w,
         joules_per_item=joules / items,
+        joules_per_item_above_idle=above,
         scope=trace.scope,
         source=trace.source,
         method=trace.method,
+        period_s=trace.period_ns / 1e9,
+        uncertainty=Uncertainty(
+            mean_w=doubt / seconds,
+            idle_w=idle_doubt_w,
+            joules_per_item=doubt / items,
+            joules_per_item_above_idle=above_doubt,
+        ),
     )
+
+
+def _readings(evidence: Evidence) -> dict[str, Reading]:
+    found = {name: _unread(None, why) for name, why in evidence.faults.items()}
+    for series in evidence.sensors:
+        found[series.channel] = _reading(series, evidence.faults.get(series.channel))
+    return dict(sorted(found.items()))
+
+
+def _reading(series: Series, fault: str | None) -> Reading:
+    values = series.values
+    if series.unit != "J":
+        return Reading(unit=series.unit, mean=statistics.fmean(values), max=max(values))
+    if fault or values[-1] <= values[0]:
+        return _unread("W", fault or align.FROZEN_COUNTER)
+    watts = (values[-1] - values[0]) * 1e9 / (series.t_ns[-1] - series.t_ns[0])
+    return Reading(unit="W", mean=watts, null_reasons={"max": "a counter gives only the mean"})
+
+
+def _unread(unit: Unit | None, why: str) -> Reading:
+    return Reading(unit=unit, null_reasons=dict.fromkeys(("mean", "max"), why))
 
 
 def _check(deviation: Deviation) -> Check:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from accelbench.measure import align, figures
+from accelbench.measure import align, figures, refresh
+from accelbench.measure.channels import is_cpu_clock
 from accelbench.measure.timeline import Timeline
 from accelbench.messages import (
     BeginModel,
@@ -19,14 +20,17 @@ from accelbench.messages import (
     Samples,
     Timings,
 )
-from accelbench.report import Channel, Evidence, Idle, Measurement, PowerTrace, Series, Unit, Window
+from accelbench.report import Channel, Evidence, Idle, Measurement, PowerTrace, Series, Window
 
-_STATE_READINGS = 16  # Of each temperature or clock, as one measurement's evidence.
+STALLED = "it does not answer; its driver may be stuck, see `dmesg`"
+_STATE_READINGS = 16  # Of each channel, as one measurement's evidence.
+_LEAST_SHARE_OF_PART = 0.7
+_SILENT_NS = 2_500_000_000
 _TELEMETRY_PER_CHANNEL = 600
 _TELEMETRY_IN_ALL = 12_000
-_STATE_FIGURES: dict[Unit, tuple[str, str]] = {
-    "C": ("max_temperature_c", "temperature"),
-    "MHz": ("cpu_mhz", "CPU clock"),
+_STATE_FIGURES: dict[str, tuple[str, Callable[[str, str], bool]]] = {
+    "max_temperature_c": ("temperature", lambda _, unit: unit == "C"),
+    "cpu_mhz": ("CPU clock", is_cpu_clock),
 }
 
 
@@ -53,11 +57,13 @@ class Ledger:
 
     def knows_pace(self) -> bool:
         power = self.model.power
-        return power is None or self.timelines[power.name].shows_its_pace()
+        return power is None or refresh.is_settled(power, self.timelines[power.name])
 
     def pace(self) -> Pace:
         if self.model.power is None:
             return Pace(problem=self.model.no_power_reason)
+        if problem := self._contradiction(self.model.power, self._heard_ns - _SILENT_NS, 2**63):
+            return Pace(problem=problem)
         return align.pace(self.model.power, self.timelines[self.model.power.name])
 
     def has_passed(self, window: Window, pace: Pace) -> bool:
@@ -67,13 +73,12 @@ class Ledger:
         if self.model.power is None or pace.problem:
             return True
         timeline = self.timelines[self.model.power.name]
-        needed_ns = window.end_ns + align.delay_ns(self.model.power)
-        return bool(timeline.ending() or (timeline.t_ns and timeline.t_ns[-1] >= needed_ns))
+        newest_ns = align.newest_ns(self.model.power, timeline, pace)
+        return bool(timeline.ending()) or (newest_ns or 0) >= window.end_ns
 
     def overdue_ns(self, window: Window, pace: Pace) -> int:
         """When a sample, had it been taken, would be too late to bridge the window's end."""
-        delay_ns = align.delay_ns(self.model.power) if self.model.power else 0
-        return window.end_ns + delay_ns + align.longest_gap_ns(pace.period_s)
+        return window.end_ns + pace.delay_ns + pace.bridge_ns
 
     def close_idle(self, request: CloseIdle) -> IdleClosed:
         try:
@@ -87,16 +92,26 @@ class Ledger:
         reasons = {"check": request.checked.why_not, "idle_w": request.idle.why_not}
         power = None
         try:
-            power = self.trace(timings.windows, request.pace)
+            power = self.trace(timings.windows, request.pace, request.began_ns)
         except align.NoPower as error:
             reasons["power"] = request.pace.problem or request.monitor_problem or str(error)
         during = [
             self.timelines[channel.name].between(channel, start_ns, end_ns, _STATE_READINGS)
             for channel in self.model.channels
-            if channel.unit in (*_STATE_FIGURES, "state")
+            if channel.unit != "MB"
         ]
-        for unit, (key, what) in _STATE_FIGURES.items():
-            reasons[key] = request.monitor_problem or self._why_no_reading(unit, what, start_ns)
+        faults = {
+            series.channel: request.monitor_problem or fault
+            for series in during
+            if (fault := self._fault(series, start_ns, end_ns))
+        }
+        for key, (what, is_one) in _STATE_FIGURES.items():
+            names = [one.channel for one in during if is_one(one.channel, one.unit)]
+            absent = request.monitor_problem or f"this machine has no {what} sensor"
+            reasons[key] = next(filter(None, map(faults.get, names)), absent)
+        reasons["joules_per_item_above_idle"] = (
+            request.idle.why_not or "the load drew no more than idle did, within the uncertainty"
+        )
         reasons["vram_mb"] = request.monitor_problem or (
             "NVML showed no GPU memory held by the inference process"
             if self._vram_channels()
@@ -109,9 +124,19 @@ class Ledger:
             vram_bytes=self.vram_bytes(start_ns, end_ns),
             deviation=request.checked.deviation,
             sensors=[series for series in during if series.values],
+            faults=faults,
+            cool_down=request.cool_down,
         )
         found = figures.summarise(request.batch, timings.windows, evidence, request.idle.idle, {})
         return replace(found, null_reasons={k: reasons[k] for k in figures.null_figures(found)})
+
+    def temperatures(self) -> dict[str, float]:
+        timelines = {c.name: self.timelines[c.name] for c in self.model.channels if c.unit == "C"}
+        return {
+            name: timeline.values[-1]
+            for name, timeline in timelines.items()
+            if timeline.t_ns and self._heard_ns - timeline.t_ns[-1] < _SILENT_NS
+        }
 
     def telemetry(self) -> list[Series]:
         channels = self.model.channels
@@ -121,11 +146,31 @@ class Ledger:
         )
         return [series for series in every if series.values]
 
-    def trace(self, windows: Sequence[Window], pace: Pace) -> PowerTrace:
+    def trace(self, windows: Sequence[Window], pace: Pace, moved_since_ns: int = 0) -> PowerTrace:
         channel = self.model.power
         if channel is None:
             raise align.NoPower(self.model.no_power_reason)
-        return align.trace(channel, self.timelines[channel.name], windows, pace)
+        found = align.trace(channel, self.timelines[channel.name], windows, pace, moved_since_ns)
+        if problem := self._contradiction(channel, windows[0].start_ns, windows[-1].end_ns):
+            raise align.NoPower(problem)
+        return found
+
+    def _contradiction(self, whole: Channel, start_ns: int, end_ns: int) -> str | None:
+        """Some firmware's platform counter counts far less than the processor within it."""
+
+        def watts(channel: Channel) -> float:
+            read = self.timelines[channel.name].between(channel, start_ns, end_ns, 2**31)
+            span_ns = read.t_ns[-1] - read.t_ns[0] if read.t_ns else 0
+            return (read.values[-1] - read.values[0]) * 1e9 / span_ns if span_ns else 0.0
+
+        for part in self.model.channels:
+            is_inside = part.scope and part.parent == whole.name and part.unit == whole.unit == "J"
+            if is_inside and 0 < watts(whole) < _LEAST_SHARE_OF_PART * watts(part):
+                return (
+                    f"{whole.name} counts less than {part.name}, which it contains; "
+                    f'set power.rails = ["{part.name}"]'
+                )
+        return None
 
     def _vram_channels(self) -> list[Channel]:
         return [
@@ -141,9 +186,13 @@ class Ledger:
         ]
         return round(sum(peaks) * figures.MB) if peaks else None
 
-    def _why_no_reading(self, unit: Unit, what: str, since_ns: int) -> str:
-        timelines = [self.timelines[c.name] for c in self.model.channels if c.unit == unit]
-        if not timelines:
-            return f"this machine has no {what} sensor"
-        faults = (timeline.fault_between(since_ns, 2**63) for timeline in timelines)
-        return next(filter(None, faults), f"no {what} reading fell within the window")
+    def _fault(self, series: Series, start_ns: int, end_ns: int) -> str | None:
+        timeline = self.timelines[series.channel]
+        last_ns = timeline.t_ns[-1] if timeline.t_ns else 0
+        if fault := timeline.fault_between(min(start_ns, last_ns), end_ns) or timeline.ending():
+            return fault
+        if end_ns - last_ns > max(_SILENT_NS, align.longest_gap_ns(timeline.period_s() or 0)):
+            return f"{series.channel}: {STALLED}"
+        if len(series.values) <= (series.unit == "J"):
+            return f"too few readings of {series.channel} fell within the window; lengthen it"
+        return None

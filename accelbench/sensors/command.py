@@ -19,40 +19,46 @@ from typing import NamedTuple
 from accelbench.errors import one_line
 from accelbench.job import PowerSettings
 from accelbench.lifetime import describe_exit
-from accelbench.measure.power_source import COMMAND_CHANNEL
+from accelbench.measure.power_source import COMMAND_CHANNEL, meter_channel
 from accelbench.report import Channel
 from accelbench.sensors import meter_guard
 from accelbench.sensors.base import Recording, Sensor, SensorError
-from accelbench.sensors.meter_lines import parse_celsius, parse_watts
+from accelbench.sensors.meter_formats import LineReader
+from accelbench.sensors.meter_lines import parse_celsius
 from accelbench.soak.evidence import CHAMBER_CHANNEL
 
 # Faster meters are averaged down to this, so that reading them cannot disturb a window.
 _SHORTEST_PERIOD_S = 0.04
 # Lines that arrive together after a longer silence are a backlog, or several rails or units.
 _STREAMING_GAP_S = 0.09
+_LONGEST_BLOCK_S, _LONGEST_BLOCK = 3.0, 2**16
 _MOST_LINES_PER_READ = 32
 _LONGEST_LINE = 4096
 
 
-class _Quantity(NamedTuple):
+class Quantity(NamedTuple):
     command: str  # As messages call it.
     parse: Callable[[str], float | None]
     agree: Callable[[float, float], bool]  # Whether the lowest and the highest are one reading.
+    # Whether lines that arrive together are known to be a block of samples of the one quantity.
+    in_blocks: Callable[[], bool] = lambda: False
+    is_plain: bool = True
 
 
-_POWER = _Quantity("the power command", parse_watts, lambda low, high: high <= low * 1.1)
-_CHAMBER = _Quantity("the chamber command", parse_celsius, lambda low, high: high <= low + 1)
+_CHAMBER = Quantity("the chamber command", parse_celsius, lambda low, high: high <= low + 1)
 
 
 def power_meter(settings: PowerSettings) -> Sensor:
-    channel = Channel(
-        name=COMMAND_CHANNEL,
-        unit="W",
-        scope=settings.scope,
-        lag_s=settings.lag_seconds,
-        averaging_s=settings.averaging_seconds,
+    reader = LineReader(settings)
+    quantity = Quantity(
+        "the power command",
+        reader.watts,
+        lambda low, high: high <= low * 1.1,
+        reader.in_blocks,
+        not (settings.pattern or settings.column),
     )
-    return CommandSensor(channel, _POWER, settings.command or "", settings.working_dir)
+    channel = meter_channel(COMMAND_CHANNEL, settings)
+    return CommandSensor(channel, quantity, settings.command or "", settings.working_dir)
 
 
 def chamber(line: str, working_dir: str) -> Sensor:
@@ -60,7 +66,7 @@ def chamber(line: str, working_dir: str) -> Sensor:
 
 
 class CommandSensor(Sensor):
-    def __init__(self, channel: Channel, quantity: _Quantity, line: str, working_dir: str) -> None:
+    def __init__(self, channel: Channel, quantity: Quantity, line: str, working_dir: str) -> None:
         self.channel, self._quantity = channel, quantity
         # A terminal makes the pipeline's last stage flush each line; stdbuf does the others.
         self._output, terminal = os.openpty()
@@ -88,6 +94,8 @@ class CommandSensor(Sensor):
         unfinished = b""
         last_read_ns = time.monotonic_ns()
         while (chunk := self._read()) is not None:
+            if self._quantity.in_blocks():
+                chunk += self._rest_of_block()
             now_ns = time.monotonic_ns()
             *lines, unfinished = (unfinished + chunk).replace(b"\r", b"\n").split(b"\n")
             if len(unfinished) > _LONGEST_LINE:
@@ -103,7 +111,8 @@ class CommandSensor(Sensor):
                 )
                 last_read_ns = now_ns
             # A slow meter paces this loop itself, and each needless wake-up costs the model.
-            if (streaming and not unfinished) or len(chunk) > _LONGEST_LINE // 4:
+            is_quick = (streaming and not unfinished) or len(chunk) > _LONGEST_LINE // 4
+            if is_quick and not self._quantity.in_blocks():
                 time.sleep(_SHORTEST_PERIOD_S)
         self.close()
         recording.fault(self._how_it_ended(), final=True)
@@ -126,6 +135,17 @@ class CommandSensor(Sensor):
             os.killpg(self._guard.pid, signal.SIGKILL)
         return None
 
+    def _rest_of_block(self) -> bytes:
+        """Were a block averaged in pieces, a short piece would weigh as much as a long one."""
+        time.sleep(_SHORTEST_PERIOD_S)
+        rest = b""
+        with suppress(OSError):
+            while len(rest) < _LONGEST_BLOCK and select.select([self._output], [], [], 0)[0]:
+                if not (more := os.read(self._output, 65_536)):
+                    break
+                rest += more
+        return rest
+
     def _keep_complaints(self) -> None:
         assert self._guard.stderr is not None
         while chunk := os.read(self._guard.stderr.fileno(), 65_536):
@@ -145,10 +165,13 @@ class CommandSensor(Sensor):
 
 
 def _record_lines(
-    recording: Recording, quantity: _Quantity, lines: list[bytes], since_ns: int, now_ns: int
+    recording: Recording, quantity: Quantity, lines: list[bytes], since_ns: int, now_ns: int
 ) -> None:
     readings, problem = [], None
-    for line in lines[:: max(1, len(lines) // _MOST_LINES_PER_READ)]:
+    # Only where every line is a reading can some of a flood be skipped.
+    is_plain = quantity.is_plain and not quantity.in_blocks()
+    stride = max(1, len(lines) // _MOST_LINES_PER_READ) if is_plain else 1
+    for line in lines[::stride]:
         try:
             if (value := quantity.parse(line.decode(errors="replace"))) is not None:
                 readings.append(value)
@@ -158,9 +181,10 @@ def _record_lines(
         recording.fault(problem)
     if not readings:
         return
-    if len(readings) > 1 and now_ns - since_ns < _STREAMING_GAP_S * 1e9:
+    longest_s = _LONGEST_BLOCK_S if quantity.in_blocks() else _STREAMING_GAP_S
+    if len(readings) > 1 and now_ns - since_ns < longest_s * 1e9:
         recording.value((since_ns + now_ns) // 2, statistics.fmean(readings))
-    elif quantity.agree(min(readings), max(readings)):
+    elif quantity.in_blocks() or quantity.agree(min(readings), max(readings)):
         # Of a backlog, only the newest line can be given a time. The rest is left a hole.
         recording.value(now_ns, readings[-1])
     else:

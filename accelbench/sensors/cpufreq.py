@@ -8,7 +8,7 @@ from pathlib import Path
 
 from accelbench.host import cpus, files
 from accelbench.report import Channel
-from accelbench.sensors.base import STATE_PERIOD_S, Polled, Sensor, SensorError, read_number
+from accelbench.sensors.base import NotHereError, Polled, Sensor, plausible, read_number
 
 _MOST_PER_KIND = 16  # A server has a policy for each of hundreds of cores.
 
@@ -22,20 +22,18 @@ def discover(root: Path) -> list[Sensor]:
         if not members or allowed.intersection(members):
             by_top_khz[files.read_int(policy / "cpuinfo_max_freq")].append(policy)
     if not by_top_khz:
-        raise SensorError(f"no cpufreq policies in {folder}")
+        raise NotHereError(f"no cpufreq policies in {folder}")
     return [
         Polled(
             Channel(name=f"clock:{policies[0].name}", unit="MHz", limit=top and top / 1000),
-            partial(_fastest_mhz, policies[:_MOST_PER_KIND]),
-            STATE_PERIOD_S,
+            partial(
+                _fastest_mhz, [str(one / "scaling_cur_freq") for one in policies[:_MOST_PER_KIND]]
+            ),
         )
         for top, policies in by_top_khz.items()
     ]
 
 
-def _fastest_mhz(policies: list[Path]) -> float:
+def _fastest_mhz(clocks: list[str]) -> float:
     """The fastest, because idle cores clock down and say nothing about the load."""
-    khz = max(read_number(policy / "scaling_cur_freq") for policy in policies)
-    if khz <= 0:
-        raise SensorError(f"{policies[0] / 'scaling_cur_freq'} reads {khz}")
-    return khz / 1000
+    return plausible(max(map(read_number, clocks)) / 1000, "MHz", clocks[0])

@@ -10,31 +10,37 @@ from accelbench.sensors.base import SensorError
 _MOST_WATTS = 100_000
 _LEAST_WATTS = 1e-6
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")  # Tools colour their output on a terminal.
-_READING = re.compile(r'"?([-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(mW|kW|[Ww])?"?')
+_READING = re.compile(r'"?([-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([u\u00b5mk]W|[Ww])?"?')
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _DEGREES = re.compile(r'"?([-+]?\d{1,3}(?:[.,]\d+)?)\s*(?:°?\s*C)?"?', re.IGNORECASE)
 _CHAMBER_C = (-100, 300)
-_WATTS_PER = {"mW": 1e-3, "kW": 1e3}
+WATTS_PER = {"uW": 1e-6, "mW": 1e-3, "W": 1.0, "kW": 1e3}
 
 
-def parse_watts(line: str) -> float | None:
-    """None for a blank line."""
-    if not (text := _bare(line)):
+def parse_watts(line: str, unit: str = "W") -> float | None:
+    """None for a blank line. `unit` is that of a number that names none."""
+    if not (text := bare(line)):
         return None
     match = _READING.fullmatch(text)
     if not match:
-        raise SensorError(_printed(text, "which is not one reading in watts"))
+        raise SensorError(
+            printed(text, "which is not one reading in watts; set power.column or power.pattern")
+        )
     if _THOUSANDS_OR_DECIMALS.fullmatch(match[1]):
-        raise SensorError(_printed(text, "where the comma could mean thousands; print a point"))
-    watts = float(match[1].replace(",", ".")) * _WATTS_PER.get(match[2], 1)
+        raise SensorError(printed(text, "where the comma could mean thousands; print a point"))
+    written = match[2] and match[2].replace("w", "W").replace("\u00b5", "u")
+    return require_running(float(match[1].replace(",", ".")) * WATTS_PER[written or unit], text)
+
+
+def require_running(watts: float, text: str) -> float:
     if not _LEAST_WATTS <= watts <= _MOST_WATTS:
-        raise SensorError(_printed(text, "which no running device draws"))
+        raise SensorError(printed(text, "which no running device draws"))
     return watts
 
 
 def parse_celsius(line: str) -> float | None:
     """None for a blank line."""
-    if not (text := _bare(line)):
+    if not (text := bare(line)):
         return None
     match = _DEGREES.fullmatch(text)
     if match and _CHAMBER_C[0] <= (celsius := float(match[1].replace(",", "."))) <= _CHAMBER_C[1]:
@@ -44,9 +50,9 @@ def parse_celsius(line: str) -> float | None:
     )
 
 
-def _bare(line: str) -> str:
+def bare(line: str) -> str:
     return _COLOUR.sub("", line).strip("\ufeff\0 \t\r")
 
 
-def _printed(text: str, problem: str) -> str:
+def printed(text: str, problem: str) -> str:
     return f"the power command printed {one_line(text[:200], 60)!r}, {problem}"

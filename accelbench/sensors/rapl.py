@@ -2,72 +2,71 @@
 
 from __future__ import annotations
 
-import re
-import time
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from accelbench.errors import one_line
 from accelbench.host import files
 from accelbench.report import Channel, Scope
-from accelbench.sensors.base import POWER_PERIOD_S, Polled, Sensor, SensorError, read_number
+from accelbench.sensors.base import (
+    POWER_PERIOD_S,
+    STATE_PERIOD_S,
+    NotHereError,
+    Polled,
+    Sensor,
+    SensorError,
+    read_number,
+)
+from accelbench.sensors.counter import Counter
 
-# A reset looks like a wrap, and differs only in the absurd power that it implies.
-_MOST_WATTS = 5000
 _MIRRORED_WITHIN_UJ = 2_000_000
-
-
-class Counter:
-    """One zone's joules since its first reading, across wraps."""
-
-    def __init__(self, zone: Path) -> None:
-        self._file = zone / "energy_uj"
-        self._range_uj = files.read_int(zone / "max_energy_range_uj")
-        self._last: tuple[int, int] | None = None
-        self._total_uj = 0
-
-    def read(self) -> float:
-        now_uj, now_ns = read_number(self._file), time.monotonic_ns()
-        last_uj, last_ns = self._last or (now_uj, now_ns)
-        self._last = now_uj, now_ns
-        gained_uj = now_uj - last_uj
-        if gained_uj < 0:
-            if not self._range_uj:
-                raise SensorError(f"{self._file} wrapped, and its range cannot be read")
-            gained_uj += self._range_uj
-        if not 0 <= gained_uj / 1e6 <= _MOST_WATTS * max((now_ns - last_ns) / 1e9, POWER_PERIOD_S):
-            raise SensorError(f"{self._file} was reset")
-        self._total_uj += gained_uj
-        return self._total_uj / 1e6
+_REFRESH_S = 0.002
 
 
 def discover(root: Path) -> list[Sensor]:
-    """The packages together, and the platform. Inner zones and the MMIO copy overlap these."""
+    """Zones of one kind add up over the sockets. Kinds overlap, and so does the MMIO copy."""
     folder = root / "sys/class/powercap"
     names = {
-        zone: files.read_optional(zone / "name")
-        for zone in sorted(folder.glob("intel-rapl:*"))
-        if re.fullmatch(r"intel-rapl:\d+", zone.name)
+        zone: files.read_optional(zone / "name") for zone in sorted(folder.glob("intel-rapl:*"))
     }
-    packages = [zone for zone, name in names.items() if name.startswith("package")]
-    platform = [zone for zone, name in names.items() if name == "psys"]
+    kinds: dict[str, list[Path]] = defaultdict(list)
+    for zone, name in names.items():
+        kinds[one_line(name.partition("-")[0])].append(zone)
+    packages, platform = kinds.pop("package", []), kinds.pop("psys", [])
     if not packages and not platform:
-        raise SensorError(f"no RAPL zones in {folder}")
+        raise NotHereError(f"no RAPL zones in {folder}")
     for zone in (*packages, *platform):
         _require_readable(zone / "energy_uj")
-    groups: tuple[tuple[str, Scope, list[Path]], ...] = (
-        ("rapl:package", "cpu", _without_mirrors(packages, names)),
-        ("rapl:psys", "soc", platform[:1]),
-    )
-    return [_summed(name, scope, zones) for name, scope, zones in groups if zones]
+    distinct = _without_mirrors(packages, names)
+    mirrors = tuple(f"{zone.name}:" for zone in packages if zone not in distinct)
+    whole = "rapl:psys" if platform else None
+    groups: list[tuple[str, Scope | None, str | None, list[Path]]] = [
+        ("package", "cpu", whole, distinct),
+        ("psys", "soc", None, platform[:1]),
+    ]
+    for kind, zones in kinds.items():
+        own = [zone for zone in zones if kind and not zone.name.startswith(mirrors)]
+        # The memory's zone is filed under the package, but is not a part of it.
+        groups.append((kind, None, whole if kind == "dram" else "rapl:package", own))
+    return [_summed(*group) for group in groups if group[-1]]
 
 
-def _summed(name: str, scope: Scope, zones: Sequence[Path]) -> Sensor:
-    counters = [Counter(zone) for zone in zones]
-    return Polled(
-        Channel(name=name, unit="J", scope=scope, lag_s=0.0, averaging_s=0.0),
-        lambda: sum(counter.read() for counter in counters),
-        POWER_PERIOD_S,
+def _summed(kind: str, scope: Scope | None, parent: str | None, zones: Sequence[Path]) -> Sensor:
+    counters = [
+        Counter(zone / "energy_uj", files.read_int(zone / "max_energy_range_uj")) for zone in zones
+    ]
+    channel = Channel(
+        name=f"rapl:{kind}",
+        unit="J",
+        scope=scope,
+        parent=parent,
+        lag_s=0.0,
+        averaging_s=0.0,
+        refresh_s=_REFRESH_S,
     )
+    period_s = POWER_PERIOD_S if scope else STATE_PERIOD_S
+    return Polled(channel, lambda: sum(counter.read() for counter in counters), period_s)
 
 
 def _without_mirrors(zones: Sequence[Path], names: dict[Path, str]) -> list[Path]:
@@ -96,4 +95,7 @@ def _require_readable(counter: Path) -> None:
             f"sudo chmod a+r {counter.parent.parent}/intel-rapl:*/energy_uj"
         ) from None
     except OSError as error:
-        raise SensorError(f"cannot read {counter}: {error.strerror}") from None
+        raise SensorError(
+            f"cannot read {counter}: {error.strerror}; a container needs the host's "
+            "/sys/class/powercap and /sys/devices/virtual/powercap mounted"
+        ) from None

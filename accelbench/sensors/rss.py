@@ -7,7 +7,7 @@ import functools
 import psutil
 
 from accelbench.report import Channel
-from accelbench.sensors.base import STATE_PERIOD_S, Polled, Sensor, Watched
+from accelbench.sensors.base import Polled, Sensor, Watched
 
 
 def discover(watched: Watched) -> list[Sensor]:
@@ -20,4 +20,4 @@ def discover(watched: Watched) -> list[Sensor]:
             return None
         return resident / 2**20 if resident else None
 
-    return [Polled(Channel(name="rss", unit="MB"), read, STATE_PERIOD_S)]
+    return [Polled(Channel(name="rss", unit="MB"), read)]

@@ -11,34 +11,43 @@ from pathlib import Path
 from accelbench.errors import one_line
 from accelbench.host import files
 from accelbench.report import Channel
-from accelbench.sensors.base import STATE_PERIOD_S, Polled, Sensor, SensorError, read_number
+from accelbench.sensors import hwmon
+from accelbench.sensors.base import NotHereError, Polled, Sensor, read_number, rises, scaled
 
 _PLACEHOLDER_ZONES = {"PMIC-Die"}  # Always 100 C on a Jetson.
-_PLAUSIBLE_C = (-50, 150)
-# Many PCs have no thermal zone for the processor, only one of these drivers.
+# Many PCs and Zynq boards have no thermal zone for the processor, only one of these drivers.
 _CPU_DRIVERS = {"coretemp", "k10temp", "zenpower"}
+_ZYNQ_DRIVER = "ams"
 _SLOWS_A_PROCESSOR = re.compile(r"cpufreq|devfreq|processor|powerclamp|balanced", re.IGNORECASE)
 
 
 def discover(root: Path) -> list[Sensor]:
-    sensors = [*_zones(root), *_cpu_drivers(root)]
+    sensors = [*_zones(root), *_drivers(root), *_cooling(root), *_intel_throttling(root)]
     if not sensors:
-        raise SensorError(f"no thermal zones in {root / 'sys/class/thermal'}")
-    return [*sensors, *_cooling(root)]
+        raise NotHereError(f"no thermal zones in {root / 'sys/class/thermal'}")
+    return sensors
+
+
+def thermometer(name: str, file: Path, limit: float | None = None) -> Polled:
+    channel = Channel(name=f"temperature:{name}", unit="C", limit=limit)
+    return Polled(channel, scaled(file, 1000, "C"))
 
 
 def _zones(root: Path) -> Iterator[Sensor]:
     for zone in sorted(root.glob("sys/class/thermal/thermal_zone*")):
         kind = one_line(files.read_optional(zone / "type")) or zone.name
         if kind not in _PLACEHOLDER_ZONES:
-            yield _thermometer(kind, zone / "temp", _throttling_point(zone))
+            yield thermometer(kind, zone / "temp", _throttling_point(zone))
 
 
-def _cpu_drivers(root: Path) -> Iterator[Sensor]:
-    for chip in sorted(root.glob("sys/class/hwmon/hwmon*")):
-        if (name := files.read_optional(chip / "name")) in _CPU_DRIVERS:
+def _drivers(root: Path) -> Iterator[Sensor]:
+    for name, chip in hwmon.chips(root):
+        if name in _CPU_DRIVERS:
             limit = files.read_int(chip / "temp1_crit")
-            yield _thermometer(name, chip / "temp1_input", limit / 1000 if limit else None)
+            yield thermometer(name, chip / "temp1_input", limit / 1000 if limit else None)
+        elif name == _ZYNQ_DRIVER:
+            for file in sorted(chip.glob("temp*_input")):
+                yield thermometer(f"{name}-{file.name.removesuffix('_input')}", file)
 
 
 def _cooling(root: Path) -> Iterator[Sensor]:
@@ -49,21 +58,19 @@ def _cooling(root: Path) -> Iterator[Sensor]:
             states[kind].append(device / "cur_state")
     for kind, paths in states.items():
         channel = Channel(name=f"cooling:{kind}", unit="state")
-        yield Polled(channel, partial(_highest_state, paths), STATE_PERIOD_S)
+        yield Polled(channel, partial(_highest_state, paths))
 
 
 def _highest_state(paths: list[Path]) -> float:
     return float(max(0, *map(read_number, paths)))
 
 
-def _thermometer(name: str, file: Path, limit: float | None) -> Sensor:
-    def read() -> float:
-        celsius = read_number(file) / 1000
-        if not _PLAUSIBLE_C[0] < celsius < _PLAUSIBLE_C[1]:
-            raise SensorError(f"{file} reads {celsius:g} C, a placeholder")
-        return celsius
-
-    return Polled(Channel(name=f"temperature:{name}", unit="C", limit=limit), read, STATE_PERIOD_S)
+def _intel_throttling(root: Path) -> Iterator[Sensor]:
+    """These processors slow themselves, and no cooling device shows it."""
+    count = root / "sys/devices/system/cpu/cpu0/thermal_throttle/package_throttle_count"
+    if count.exists():
+        channel = Channel(name="throttle:cpu-heat", unit="state")
+        yield Polled(channel, rises(partial(read_number, count)))
 
 
 def _throttling_point(zone: Path) -> float | None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from accelbench.measure.channels import UNDER_VOLTAGE
 from accelbench.measure.power_source import TURNED_OFF
 from accelbench.report import Advice
 from accelbench.soak import figures, findings, limits, trends
@@ -81,6 +82,17 @@ def _warnings(strand: Strand, model: SoakModel, has_chamber: bool) -> Iterator[A
             message="No temperature was read, so heat can neither be seen nor stop the load.",
             remedy="`bench env` says why.",
         )
+    for one in strand.intervals:
+        if dips := [
+            n for n, tally in one.sensors.items() if n.startswith(UNDER_VOLTAGE) and tally[2]
+        ]:
+            yield Advice(
+                code="under_voltage",
+                message=f"The device was short of voltage: {dips[0]} was first raised after "
+                f"{findings.span(one.start_ns / 1e9)} under load.",
+                remedy="Use a stronger supply and a short, thick cable.",
+            )
+            break
     faults = [one.chamber_fault for one in strand.intervals if one.chamber_fault]
     covered = model.chamber.covered_percent if model.chamber else 0
     if has_chamber and (covered == 0 or (faults and covered < _ENOUGH_PERCENT)):

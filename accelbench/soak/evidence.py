@@ -38,9 +38,10 @@ class Interval(Record, frozen=True, kw_only=True):
     histogram: Histogram
     lateness: Lateness | None = None
     joules: float = 0.0
+    doubt_joules: float = 0.0  # Each lap's uncertainty, added in full.
     metered_ns: Count = 0  # The time that `joules` covers.
     no_power_reason: str | None = None  # The latest, if some of it was not metered.
-    sensors: dict[str, Tally] = field(default_factory=dict)  # Temperature, clock and cooling state.
+    sensors: dict[str, Tally] = field(default_factory=dict)  # All but counters and memory.
     memory_mb: Tally  # The process's RSS and VRAM at the end of each lap.
     # The change in that memory from lap to lap within one process, once the process has settled,
     # and the time that this covers. A new process hides no leak and makes none.

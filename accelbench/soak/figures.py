@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from accelbench.measure import histogram, rules
+from accelbench.measure.channels import is_cpu_clock
 from accelbench.measure.pacing import paced_figures
 from accelbench.report import Channel, Paced
 from accelbench.soak import trends
@@ -102,7 +103,7 @@ def thermometers(evidence: SoakEvidence) -> list[str]:
 
 def clock_mhz(interval: Interval, channels: Sequence[Channel]) -> float | None:
     """Of the fastest kind of core: the others may be idle."""
-    names = (channel.name for channel in channels if channel.unit == "MHz")
+    names = (channel.name for channel in channels if is_cpu_clock(channel.name, channel.unit))
     return max((interval.sensors[n][1] for n in names if n in interval.sensors), default=None)
 
 
@@ -154,6 +155,7 @@ def _power(strand: Strand, whole: Interval) -> SoakPower | str:
         scope=source.scope,
         source=source.name,
         metered_percent=100 * share,
+        uncertainty_percent=100 * whole.doubt_joules / whole.joules,
     )
 
 

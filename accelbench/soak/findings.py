@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from accelbench.measure import channels
 from accelbench.soak import figures, trends
-from accelbench.soak.evidence import Interval, SoakEvidence, Strand
+from accelbench.soak.evidence import SoakEvidence, Strand
 from accelbench.soak.report import Finding, Sign, SoakModel, Throttling
 
 _CLOCK_FALL = 0.05
@@ -42,11 +43,16 @@ def throttling(strand: Strand, model: SoakModel, evidence: SoakEvidence) -> Thro
     intervals = strand.intervals
     if not intervals:
         return figures.NOT_UNDER_LOAD
-    seen = [*_heat(intervals, evidence), *_low_clock(strand, evidence)]
+    seen = [*_heat(strand, evidence), *_low_clock(strand, evidence)]
     if not seen:
-        watched = {c.name for c in evidence.channels if c.unit == "state"}
-        watched |= {c.name for c in evidence.channels if c.unit == "C" and c.limit}
-        watched |= {c.name for c in evidence.channels if c.unit == "MHz" and _clock_counts(strand)}
+        watched = {
+            one.name
+            for one in evidence.channels
+            if channels.concerns(one, strand.backend.device)
+            if channels.shows_throttling(one)
+            or (one.unit == "C" and one.limit)
+            or (channels.is_cpu_clock(one.name, one.unit) and _clock_counts(strand))
+        }
         if any(watched & one.sensors.keys() for one in intervals):
             return "no sensor showed any"
         return "no sensor here can show it"
@@ -73,15 +79,24 @@ def throttling(strand: Strand, model: SoakModel, evidence: SoakEvidence) -> Thro
     )
 
 
-def _heat(intervals: Sequence[Interval], evidence: SoakEvidence) -> Iterator[_Seen]:
-    thermometers = figures.thermometers(evidence)
+def _heat(strand: Strand, evidence: SoakEvidence) -> Iterator[_Seen]:
+    intervals, thermometers = strand.intervals, figures.thermometers(evidence)
+    # A zone's first trip point may only wake its governor. Cooling devices tell whether it acted.
+    cooling = [t[2] for one in intervals for n, t in one.sensors.items() if n.startswith("cooling")]
+    if cooling and not any(cooling):
+        thermometers = []
     for channel in evidence.channels:
+        if not channels.concerns(channel, strand.backend.device):
+            continue
         name, trip_c = channel.name, channel.limit
         peaks = {i: one.sensors[name][2] for i, one in enumerate(intervals) if name in one.sensors}
         top = max(peaks.values(), default=0)
-        if channel.unit == "state" and top > 0:
-            cooled = [index for index, peak in peaks.items() if peak > 0]
-            yield _Seen("cooling_state", cooled, f"{name} reached state {top:.0f}")
+        if channels.shows_throttling(channel) and top > 0:
+            slowed = [index for index, peak in peaks.items() if peak > 0]
+            if name.startswith(channels.THROTTLE):
+                yield _Seen("throttle_flag", slowed, f"{name} was raised")
+            else:
+                yield _Seen("cooling_state", slowed, f"{name} reached state {top:.0f}")
         elif name in thermometers and trip_c and peaks and top >= trip_c:
             hot = [index for index, peak in peaks.items() if peak >= trip_c]
             detail = f"{name} reached {top:.0f} C, with a trip point of {trip_c:.0f} C"
@@ -197,6 +212,8 @@ def _lost_speed(strand: Strand, model: SoakModel, evidence: SoakEvidence) -> Ite
             detail=throttled.detail,
             remedy="Add a heatsink or a fan, or plan on the sustained figure."
             if by_heat
+            else "Check the cooling, the power supply and the power mode."
+            if "throttle_flag" in throttled.signs
             else "No sensor blames heat: check the power supply and power mode, then the cooling.",
         )
     if model.slowdown_percent is None:

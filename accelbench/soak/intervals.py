@@ -39,6 +39,7 @@ def add_up(parts: Sequence[Interval]) -> Interval:
         histogram=histogram.merge([part.histogram for part in parts], BUCKET_WIDTH),
         lateness=_add_lateness(paced) if paced else None,
         joules=sum(part.joules for part in parts),
+        doubt_joules=sum(part.doubt_joules for part in parts),
         metered_ns=sum(part.metered_ns for part in parts),
         no_power_reason=next(filter(None, (p.no_power_reason for p in reversed(parts))), None),
         chamber_fault=next(filter(None, (p.chamber_fault for p in reversed(parts))), None),

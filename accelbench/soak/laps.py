@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from accelbench.measure import align, energy
+from accelbench.measure import align, energy, uncertainty
 from accelbench.measure.figures import MB
 from accelbench.measure.ledger import Ledger
 from accelbench.messages import CloseLap, Hottest, Lap
@@ -21,12 +21,14 @@ from accelbench.soak.evidence import CHAMBER_CHANNEL, Interval, Tally
 
 _SETTLING_LAPS = 5  # A new process's memory is still finding its level.
 _KEPT_NS = 180 * 10**9  # Longer than a meter's greatest lag and averaging together.
+_STILL_NS = 120 * 10**9
 _VRAM_WITHIN_NS = 2 * 10**9
 
 
 class _Metered(NamedTuple):
     joules: float = 0.0
     span_ns: int = 0
+    doubt_joules: float = 0.0
     why_not: str | None = None
 
 
@@ -58,9 +60,10 @@ class LapLedger:
             histogram=lap.histogram,
             lateness=lap.lateness,
             joules=metered.joules,
+            doubt_joules=metered.doubt_joules,
             metered_ns=metered.span_ns,
             no_power_reason=metered.why_not,
-            sensors=self._tallies(window),
+            sensors=self._tallies(),
             memory_mb=intervals.tally([memory_mb]),
             growth_mb=memory_mb - self._last_memory_mb if settled else 0.0,
             growth_ns=load_ns if settled else 0,
@@ -91,27 +94,30 @@ class LapLedger:
         pace, channel = self._ledger.pace(), self._ledger.model.power
         if pace.problem or channel is None:
             return _Metered(why_not=pace.problem)
-        newest_ns = self._ledger.timelines[channel.name].t_ns[-1] - align.delay_ns(channel)
+        timeline = self._ledger.timelines[channel.name]
+        newest_ns = align.newest_ns(channel, timeline, pace) or 0
         # Until the guard has passed, the meter still shows some of the time before the load.
         start_ns = max(self._metered_until_ns, self._load_began_ns + round(pace.guard_s * 1e9))
-        span = Window(start_ns=start_ns, end_ns=min(lap.end_ns, newest_ns), iterations=0)
+        span = replace(lap, start_ns=start_ns, end_ns=min(lap.end_ns, newest_ns))
         if span.end_ns <= span.start_ns:
-            timeline = self._ledger.timelines[channel.name]
             silent = f"{channel.name} gave no reading of the load"
             return _Metered(why_not=timeline.fault_between(newest_ns, 2**63) or silent)
         self._metered_until_ns = span.end_ns
+        # Whole watts can hold still for hours under a power cap. Finer ones cannot.
+        moved_since_ns = 0 if timeline.values[-1].is_integer() else span.end_ns - _STILL_NS
         try:
-            trace = self._ledger.trace([span], replace(pace, min_window_s=0))
+            trace = self._ledger.trace([span], replace(pace, min_window_s=0), moved_since_ns)
         except align.NoPower as error:
             return _Metered(why_not=str(error))
-        return _Metered(energy.total_joules(trace, [span]), span.end_ns - span.start_ns)
+        joules, doubt = energy.total_joules(trace, [span]), uncertainty.joules(trace, [span])
+        return _Metered(joules, span.end_ns - span.start_ns, doubt)
 
-    def _tallies(self, lap: Window) -> dict[str, Tally]:
+    def _tallies(self) -> dict[str, Tally]:
         return {
             channel.name: intervals.tally(values)
             for channel in self._ledger.model.channels
-            if channel.unit in ("C", "MHz", "state")
-            if (values := self._unread(channel.name, self._tallied_until_ns, lap.start_ns))
+            if channel.unit not in ("J", "MB") and channel != self._ledger.model.power
+            if (values := self._unread(channel.name, self._tallied_until_ns, self._load_began_ns))
         }
 
     def _unread(self, name: str, read_until_ns: dict[str, int], at_first_ns: int) -> list[float]:

@@ -13,7 +13,7 @@ from accelbench.report import Advice, Latency, NullReasons, Paced, Record, Repor
 from accelbench.soak.evidence import SoakEvidence
 
 Outcome = Literal["passed", "failed", "inconclusive", "unfinished"]
-Sign = Literal["cooling_state", "trip_point", "clock_fall", "throughput_fall"]
+Sign = Literal["cooling_state", "throttle_flag", "trip_point", "clock_fall", "throughput_fall"]
 FindingCode = Literal[
     "overheat", "wrong_output", "given_up", "crash", "throttled", "slowdown", "drift", "leak"
 ]
@@ -26,6 +26,7 @@ class SoakPower(Record, frozen=True, kw_only=True):
     scope: Scope
     source: str
     metered_percent: float
+    uncertainty_percent: float | None = None  # Of both figures.
 
 
 class Temperature(Record, frozen=True, kw_only=True):

@@ -50,7 +50,7 @@ class Desk:
         match request:
             case p.Hello():
                 site = self._setting.site
-                name = identity.describe_device(site.device_name).name
+                name = identity.device_name(site.device_name)
                 return p.Welcome(version=__version__, device_name=name, meters=list(site.meters))
             case p.Status():
                 return await self._status(request)
@@ -168,7 +168,8 @@ class Desk:
         ):
             if meter not in self._surveys:
                 note = "The machine is busy, so its backends and sensors were left alone."
-                return replace(environment.glance(site.device_name), note=note)
+                seen = await anyio.to_thread.run_sync(environment.glance, site.device_name)
+                return replace(seen, note=note)
             taken_at, found = self._surveys[meter]
             age_s = time.monotonic() - taken_at
             return replace(

@@ -15,6 +15,7 @@ from accelbench.report import (
     Backend,
     Channel,
     Disclosure,
+    Health,
     Measurement,
     Method,
     Model,
@@ -41,6 +42,9 @@ class Draft:
         self._sweep: list[Measurement] = []
         self._repeats: list[Measurement] = []
         self.channels: list[Channel] = []
+        self.unread: dict[str, str] = {}
+        unknown = dict.fromkeys(("governors", "power_mode"), "the model did not run")
+        self.health = Health(null_reasons=unknown)
         self.idle = IdleClosed(idle=None, why_not=_NOT_REACHED.detail)
         self.operators_asked = False
         self.disclosure = Disclosure(
@@ -67,6 +71,11 @@ class Draft:
 
     def add(self, measurement: Measurement) -> None:
         (self._sweep if self._sweeping() else self._repeats).append(measurement)
+
+    def start_over(self) -> bool:
+        """Whether that dropped any measurement."""
+        had_any, self._sweep, self._repeats = bool(self._sweep), [], []
+        return had_any
 
     def disclose(self, operators_run: dict[str, int]) -> None:
         assert self.prepared is not None
@@ -98,6 +107,7 @@ class Draft:
                 min_calls=request.min_calls,
                 repeats=request.repeats,
                 rate_hz=request.rate_hz,
+                cool_down_seconds=request.cool_down_seconds,
             ),
             disclosure=self.disclosure,
             batches=self._sweep + unreached[:unswept],
@@ -106,6 +116,8 @@ class Draft:
             reference=self.reference,
             idle=self.idle.idle,
             channels=self.channels,
+            unread=self.unread,
+            health=self.health,
         )
 
     def _sweeping(self) -> bool:

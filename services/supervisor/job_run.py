@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import itertools
+import math
 import time
 
 import anyio
+import anyio.to_thread
 from msgspec.structs import replace
 
 from accelbench import messages as m
 from accelbench.job import ModelRequest
 from accelbench.measure.baseline import require_used
-from accelbench.report import Measurement, Reason, Window
+from accelbench.report import CoolDown, Measurement, Reason, Window
+from accelbench.sensors import tuning
 
 from . import workers
 from .assignment import Assignment
 from .children import ChildFailedError
+from .cool_down import Cooling
 from .draft import Draft, skipped
 from .forecast import Forecast
 from .onlookers import AggregatorLostError, Onlookers
 from .reports import RESULTS
 
 _IDLE_SETTLE_S, _IDLE_WINDOW_S = 0.5, 1.0
+_SLOWER_BY, _SLOWER_BY_S, _MOST_TRIES = 1.15, 0.1, 3
 _REFERENCE_SLOWDOWN = 50  # Unoptimised, and over several inputs.
 
 
@@ -29,9 +34,11 @@ class JobRun:
     def __init__(self, assignment: Assignment) -> None:
         self._work, self._job, self._run_dir = assignment, assignment.job, assignment.run_dir
         self._onlookers = Onlookers(assignment.run_dir, assignment.power)
+        self._cooling = Cooling(self._onlookers)
         self._drafts: list[Draft] = []
         self._forecast = Forecast()
         self._tickets = itertools.count(1)
+        self._quickest_s = math.inf  # The shortest period that this model's windows were fitted to.
         self._subject = ""
         self._subject_began = time.monotonic()
 
@@ -63,17 +70,36 @@ class JobRun:
 
     async def _measure_model(self, draft: Draft, prepared: m.Prepared) -> None:
         self._begin(draft.model.name)
-        draft.channels = await self._onlookers.begin_model(draft.backend.device)
+        await self._onlookers.begin_model(draft.backend.device)
+        draft.health = await anyio.to_thread.run_sync(tuning.read)
+        for tries_left in reversed(range(_MOST_TRIES)):
+            if await self._sweep_and_repeat(draft, prepared, may_start_over=tries_left > 0):
+                return
+            if draft.start_over():
+                self._work.notice("The power source is slower than it seemed; starting over.")
+
+    async def _sweep_and_repeat(
+        self, draft: Draft, prepared: m.Prepared, *, may_start_over: bool
+    ) -> bool:
+        """False if a window proves too short for the power source's period, once that is learnt."""
+        self._quickest_s = math.inf
+        await self._cool_down(draft)
         draft.idle = await self._measure_idle()
-        while pending := draft.pending():
+        if any(request.cool_down_seconds for request in self._job.models):
+            await self._cooling.note_start()
+        while not (may_start_over and await self._proved_slower()):
+            if not (pending := draft.pending()):
+                return True
             self._begin(draft.next_subject())
             measurement = await self._measure_batch(draft, prepared, pending[0])
             first_to_run = measurement.evidence and not draft.operators_asked
+            draft.channels, draft.unread = self._onlookers.model_channels, self._onlookers.unread
             draft.add(measurement)
             await self._keep_result(draft)
             if first_to_run:
                 await self._list_operators(draft, prepared, measurement.batch)
                 await self._keep_result(draft)
+        return False
 
     async def _measure_idle(self) -> m.IdleClosed:
         if self._onlookers.power_source:
@@ -103,8 +129,10 @@ class JobRun:
 
     async def _attempt(self, draft: Draft, prepared: m.Prepared, batch: int) -> Measurement:
         request, onlookers = draft.request, self._onlookers
-        pace = await self._pace()
         began = time.monotonic()
+        await onlookers.look_again()
+        cool_down = await self._cool_down(draft)
+        pace = await self._pace()
         task = m.Measure(
             ticket=next(self._tickets),
             prepared=prepared,
@@ -118,6 +146,7 @@ class JobRun:
             aggregator=onlookers.data_endpoint,
             rate_hz=request.rate_hz,
         )
+        began_ns = time.monotonic_ns()
         measured = await workers.infer(self._run_dir, request.limits, task, onlookers, self._hear)
         draft.disclosure = replace(draft.disclosure, settings=measured.settings)
         close = m.CloseBatch(
@@ -127,6 +156,8 @@ class JobRun:
             checked=await self._check(draft, prepared, batch, measured),
             idle=draft.idle,
             monitor_problem=onlookers.monitor_problem(),
+            began_ns=began_ns,
+            cool_down=cool_down,
         )
         closed = await onlookers.ask_once(close, m.BatchClosed, _closing_s(pace))
         self._forecast.learn(request, batch, measured.call_s, time.monotonic() - began)
@@ -161,8 +192,19 @@ class JobRun:
             draft.disclose(listed.operators)
 
     async def _pace(self) -> m.Pace:
-        self._forecast.pace = await self._onlookers.pace()
-        return self._forecast.pace
+        pace = self._forecast.pace = await self._onlookers.pace()
+        if not pace.problem:
+            self._quickest_s = min(self._quickest_s, pace.period_s)
+        return pace
+
+    async def _proved_slower(self) -> bool:
+        now = await self._onlookers.ask(m.AskPace(patience_s=0), m.Pace)
+        return now.period_s > _SLOWER_BY * self._quickest_s + _SLOWER_BY_S
+
+    async def _cool_down(self, draft: Draft) -> CoolDown | None:
+        if longest_s := draft.request.cool_down_seconds:
+            return await self._cooling.wait(longest_s, self._step)
+        return None
 
     async def _keep_result(self, draft: Draft) -> None:
         concluded = await self._onlookers.ask(

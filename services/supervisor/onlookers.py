@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from accelbench.job import PowerSettings
 from accelbench.measure import power_source
 from accelbench.messages import (
     AskPace,
     BeginModel,
+    LookAgain,
     Message,
     Pace,
     Ready,
     Sensors,
     StartAggregator,
     StartMonitor,
+    UseChannels,
     Watch,
 )
 from accelbench.report import Channel
@@ -50,21 +55,50 @@ class Onlookers:
         for role in ("aggregator", "monitor"):
             await self._spawn_if_dead(role)
 
-    async def begin_model(self, device: str) -> list[Channel]:
+    async def begin_model(self, device: str, preferred: Channel | None = None) -> None:
+        """Settles the scored source: the widest that works, unless an earlier choice is there."""
         await self._brief_monitor()
         if self._monitor_failure:  # It may only have been killed as it started.
             await self._brief_monitor()
-        sensors = self._sensors
-        chosen = self._monitor_failure or power_source.choose(
-            sensors.channels, sensors.absent, self._power, device
+        if self._model:
+            await self.look_again()
+        ranked = self._monitor_failure or power_source.rank(
+            self.channels, self._sensors.absent, self._power, device
         )
-        self._model = BeginModel(
-            channels=sensors.channels,
-            power=None if isinstance(chosen, str) else chosen,
-            no_power_reason=chosen if isinstance(chosen, str) else "",
-        )
+        if isinstance(ranked, str):
+            await self._begin(None, ranked)
+            return
+        ranked = [preferred] if preferred in ranked else ranked
+        for channel in ranked if len(ranked) > 1 else ():
+            await self._begin(channel)
+            pace = await self.ask(AskPace(patience_s=_METER_PATIENCE_S), Pace, _METER_PATIENCE_S)
+            if not pace.problem:
+                return
+        await self._begin(ranked[0])
+
+    async def look_again(self) -> None:
+        """For sensors that have appeared. A monitor that dies of it is replaced like any other."""
+        await self._brief_monitor()
+        with suppress(ChildFailedError):
+            self._sensors = await self._children["monitor"].ask(LookAgain(), Sensors, _ANSWER_S)
+        if self._model:
+            # Those that have gone are kept, so that the report says what became of them.
+            known = {one.name: one for one in (*self._model.channels, *self.channels)}
+            if (channels := list(known.values())) != self._model.channels:
+                self._model = replace(self._model, channels=channels)
+                await self.ask(UseChannels(channels=channels), Ready)
+
+    async def _begin(self, power: Channel | None, why_not: str = "") -> None:
+        self._model = BeginModel(channels=self.channels, power=power, no_power_reason=why_not)
         await self.ask(self._model, Ready)
-        return sensors.channels
+
+    @property
+    def model_channels(self) -> list[Channel]:
+        return self._model.channels if self._model else []
+
+    @property
+    def unread(self) -> dict[str, str]:
+        return {one.source: one.reason for one in self._sensors.absent if one.has_hardware}
 
     @property
     def channels(self) -> list[Channel]:
@@ -80,10 +114,10 @@ class Onlookers:
             await self._brief_monitor()
             await self.watch(self._watched)
 
-    async def find_sensors_again(self, device: str) -> None:
+    async def find_sensors_again(self, device: str, preferred: Channel | None = None) -> None:
         """With a new monitor, and so a new meter, while the load goes on."""
         await self._children["monitor"].end()
-        await self.begin_model(device)
+        await self.begin_model(device, preferred)
         await self.watch(self._watched)
 
     async def pace(self) -> Pace:

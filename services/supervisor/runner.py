@@ -168,17 +168,18 @@ class Runner:
             chamber_command=site.chamber_command,
             stopped=stopped,
         )
-        work = self._plan(assignment, parts)
+        work = await self._plan(assignment, parts)
         del parts  # Megabytes, for a long soak.
         await work.run()
 
-    def _plan(self, assignment: Assignment, parts: Parts) -> SoakRun | JobRun:
+    async def _plan(self, assignment: Assignment, parts: Parts) -> SoakRun | JobRun:
         job, began_before = assignment.job, reports.HEADER in parts
         if not (job.soak and began_before):
+            name = job.device_name or self._setting.site.device_name
             header = Report(
                 format=FORMAT,
                 rules=RULES,
-                device=identity.describe_device(job.device_name or self._setting.site.device_name),
+                device=await anyio.to_thread.run_sync(identity.describe_device, name),
                 versions=environment.versions(),
                 command=job.command,
                 clock=identity.read_clock(),

@@ -16,7 +16,7 @@ from .children import ChildFailedError
 from .onlookers import Onlookers
 from .soak_journal import SoakJournal
 
-_TEMPERATURE_PERIOD_S = 1.0
+_TEMPERATURE_PERIOD_S, _LOOK_AGAIN_S = 1.0, 60.0
 _FIRST_TEMPERATURE_S, _LONGEST_BLIND_S = 3.0, 30.0
 _LATE_DRIVER_S = 600.0  # How long a resumed soak waits, unloaded, for its thermometer.
 _RETRY_S, _LONGEST_RETRY_S, _WELL_AFTER_RETRIES = 15.0, 3600.0, 10
@@ -46,6 +46,7 @@ class SoakWatch:
         self._asking = anyio.Lock()  # The laps and the ceiling's guard share the aggregator.
         self._device = journal.evidence.strands[0].backend.device
         self._meter, self._chamber = _Silence(), _Silence()
+        self._looked_at = time.monotonic()
 
     async def begin(self) -> None:
         """No load starts under a limit on temperature that nothing could watch."""
@@ -69,7 +70,7 @@ class SoakWatch:
         strand = self._journal.evidence.strands[index]
         self._device = strand.backend.device
         async with self._asking:
-            await self.onlookers.begin_model(self._device)
+            await self.onlookers.begin_model(self._device, strand.power_source)
         self._note_channels()
         if strand.power_source is None:
             source = self.onlookers.power_source
@@ -93,8 +94,12 @@ class SoakWatch:
             lap_s, aired
         ):
             async with self._asking:
-                await self.onlookers.find_sensors_again(self._device)
-            self._note_channels()
+                await self.onlookers.find_sensors_again(self._device, source)
+        elif time.monotonic() - self._looked_at > _LOOK_AGAIN_S:
+            self._looked_at = time.monotonic()
+            async with self._asking:
+                await self.onlookers.look_again()
+        self._note_channels()
 
     async def guard_ceiling(self) -> None:
         """Returns to stop the load. It does not wait for laps, which a slow or hung call delays."""

@@ -8,7 +8,7 @@ so that the calls can be sorted by whether everything else was running or paused
 import time
 from pathlib import Path
 
-from .harness import benchmark
+from .harness import benchmark, cpu_seconds
 from .slices import change_in_p50
 from support import sysfs
 from support.runs import python_meter
@@ -22,11 +22,6 @@ def replay_a_board(root):
         sysfs.thermal_zone(root, index, name, 50_000)
     sysfs.cpu_policy(root, 0, 1_800_000, 1_800_000)
     sysfs.cpu_policy(root, 4, 2_400_000, 2_400_000)
-
-
-def cpu_seconds(process):
-    threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
 
 def watch(run, targets):

@@ -15,6 +15,12 @@ class Targets:
         print(f"{what}: {value:.3f} (target {limit:g}: {'MISSED' if value > limit else 'met'})")
 
 
+def cpu_seconds(process):
+    """By the scheduler's own count, which is finer than a tick."""
+    threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
 @contextmanager
 def benchmark():
     targets = Targets()

@@ -20,6 +20,7 @@ with benchmark() as (bench, targets), Daemon(bench) as daemon:
     states = chaos.finish()
     print(f"killed: {dict(chaos.kills)}")
     print(f"{len(chaos.accepted)} jobs accepted, each ended once: {dict(states)}")
+    print(*(f"failed: {reason}" for reason in chaos.failures), sep="\n")
     print("no orphan, every report verifies, and the database was intact after every round")
     print(f"seconds lost to each power cut: {[round(seconds) for seconds in cut]}")
     targets.at_most("most seconds of a soak lost to a kill", max(lost), 10)

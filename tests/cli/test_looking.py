@@ -38,14 +38,14 @@ def test_env_reads_a_replayed_board(bench):
     assert environment["scored_power"] == "rapl:package"
     assert found["rapl:package"]["value"] == pytest.approx(12, rel=0.05)
     assert found["temperature:cpu-thermal"]["value"] == 54.3
-    assert found["temperature:cpu-thermal#2"]["reason"] == "it does not answer"
+    assert found["temperature:cpu-thermal#2"]["reason"].startswith("it does not answer")
     assert found["clock:policy0"]["value"] == 1500
 
 
 @pytest.mark.parametrize(
     ("queries", "channels"),
     [
-        ("energy,power,memory,processes", {"nvml:gpu0", "vram:gpu0"}),
+        ("energy,power,memory,processes", {"nvml:gpu0", "nvml:gpu0:sampled", "vram:gpu0"}),
         ("power,memory,processes", {"nvml:gpu0", "vram:gpu0"}),
         ("power,processes", {"nvml:gpu0"}),
         ("", set()),

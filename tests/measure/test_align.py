@@ -12,7 +12,7 @@ from accelbench.messages import BeginModel, CloseIdle, Fault, Readings, Samples
 from accelbench.report import Channel, Window
 
 METER = Channel(name="meter", unit="W", scope="board")
-COUNTER = Channel(name="counter", unit="J", scope="cpu", lag_s=0, averaging_s=0)
+COUNTER = Channel(name="counter", unit="J", scope="cpu", lag_s=0, averaging_s=0, refresh_s=0.002)
 TENTHS = [step / 10 for step in range(200)]
 
 
@@ -133,27 +133,22 @@ def test_a_window_stays_open_until_a_sample_past_its_end_and_a_lost_message_is_s
 @pytest.mark.parametrize(
     ("present", "command", "device", "chosen"),
     [
-        ("cpu soc gpu0", None, "cpu", "soc"),
-        ("cpu gpu0 gpu1", None, "gpu1", "gpu1"),
-        ("module gpu0", None, "gpu0", "module"),
-        ("gpu0", None, "cpu", None),
-        ("cpu soc", None, "gpu0", None),
+        ("cpu soc cuda:0", None, "cpu", "soc"),
+        ("cpu cuda:0 cuda:1", None, "cuda:1", "cuda:1"),
+        ("module cuda:0", None, "cuda:0", "module"),
+        ("cuda:1 cuda:0", None, "cuda", "cuda:0"),
+        ("cuda:0", None, "cpu", None),
+        ("cpu soc", None, "cuda:0", None),
         ("soc power-command", "meter", "cpu", "power-command"),
     ],
 )
 def test_the_widest_scope_that_contains_the_device_is_scored(present, command, device, chosen):
-    scopes = {"gpu0": "accelerator", "gpu1": "accelerator", "power-command": "cpu"}
+    scopes = {"cuda:0": "accelerator", "cuda:1": "accelerator", "power-command": "cpu"}
     channels = [
-        Channel(name=name, unit="W", scope=scopes.get(name, name), device=name)
+        Channel(
+            name=name, unit="W", scope=scopes.get(name, name), device=name * (":" in name) or None
+        )
         for name in present.split()
     ]
-    settings = PowerSettings(
-        enabled=True,
-        command=command,
-        scope="cpu",
-        lag_seconds=0,
-        averaging_seconds=0,
-        working_dir="",
-    )
-    found = power_source.choose(channels, [], settings, device)
-    assert found.name == chosen if chosen else found.startswith("no power source")
+    found = power_source.rank(channels, [], PowerSettings(command=command), device)
+    assert found[0].name == chosen if chosen else found.startswith("no power source")

@@ -45,7 +45,9 @@ def test_overlapping_zones_are_never_added(tmp_path):
         sysfs.rapl_zone(tmp_path, "intel-rapl-mmio:0", "package-0"): 4_000_000,
         sysfs.rapl_zone(tmp_path, "intel-rapl:1", "psys"): 10_000_000,
     }
-    assert joules_after(tmp_path, gains) == {"rapl:package": 4, "rapl:psys": 10}
+    assert joules_after(tmp_path, gains) == {"rapl:package": 4, "rapl:psys": 10, "rapl:core": 1}
+    core = by_name(rapl.discover(tmp_path))["rapl:core"].channel
+    assert (core.scope, core.parent) == (None, "rapl:package")
 
 
 @pytest.mark.parametrize(

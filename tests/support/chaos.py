@@ -111,10 +111,12 @@ class Chaos:
     def finish(self):
         """How the jobs ended, once each has been shown to have ended once, with a sound report."""
         with self.daemon.client() as client:
-            states = Counter(
-                (client.cancel if job == getattr(self, "soak", None) else client.wait)(job).state
+            endings = [
+                (client.cancel if job == getattr(self, "soak", None) else client.wait)(job)
                 for job in self.accepted
-            )
+            ]
+            states = Counter(job.state for job in endings)
+            self.failures = [job.reason for job in endings if job.state == "failed"]
             for job in self.accepted:
                 assert verify(report_file.from_table(client.report(job), job)) == []
         self.check_jobs()
