@@ -148,6 +148,7 @@ class Lap(Message, frozen=True, kw_only=True):
     histogram: Histogram
     lateness: Lateness | None
     rss_bytes: int
+    owned_bytes: int
     checks: int
     wrong: list[Deviation]
     other_cpu_ns: int | None

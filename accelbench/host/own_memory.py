@@ -18,6 +18,13 @@ def resident_bytes() -> int:
     return _status_bytes("VmRSS:")
 
 
+def owned_bytes() -> int:
+    """With what is swapped out and without mapped files, so that reclaim cannot hide a leak."""
+    status = read_optional("/proc/self/status")
+    sizes = [field(status, name) for name in ("RssAnon:", "RssShmem:", "VmSwap:")]
+    return resident_bytes() if sizes[0] is None else 1024 * sum(filter(None, sizes))
+
+
 def reset_peak() -> bool:
     """Give freed heap back to the system and restart the peak from what remains, if possible."""
     with suppress(AttributeError):  # glibc alone has it.

@@ -43,7 +43,7 @@ class Interval(Record, frozen=True, kw_only=True):
     no_power_reason: str | None = None  # The latest, if some of it was not metered.
     sensors: dict[str, Tally] = field(default_factory=dict)  # All but counters and memory.
     memory_mb: Tally  # The process's RSS and VRAM at the end of each lap.
-    # The change in that memory from lap to lap within one process, once the process has settled,
+    # The change in its own memory from lap to lap within one process, once that has settled,
     # and the time that this covers. A new process hides no leak and makes none.
     growth_mb: float = 0.0
     growth_ns: Count = 0

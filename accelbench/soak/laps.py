@@ -36,7 +36,7 @@ class LapLedger:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._last: Lap | None = None
-        self._last_memory_mb = 0.0
+        self._last_owned_mb = 0.0
         self._load_began_ns = self._metered_until_ns = 0
         self._tallied_until_ns: dict[str, int] = {}
         self._watched_until_ns: dict[str, int] = {}
@@ -50,6 +50,7 @@ class LapLedger:
         load_ns = window.end_ns - window.start_ns
         vram = self._ledger.vram_bytes(window.end_ns - _VRAM_WITHIN_NS, window.end_ns)
         memory_mb = round((lap.rss_bytes + (vram or 0)) / MB, 4)
+        owned_mb = round((lap.owned_bytes + (vram or 0)) / MB, 4)
         settled = follows and lap.number >= _SETTLING_LAPS
         metered = self._meter(window)
         air = self._ledger.timelines[CHAMBER_CHANNEL]
@@ -65,7 +66,7 @@ class LapLedger:
             no_power_reason=metered.why_not,
             sensors=self._tallies(),
             memory_mb=intervals.tally([memory_mb]),
-            growth_mb=memory_mb - self._last_memory_mb if settled else 0.0,
+            growth_mb=owned_mb - self._last_owned_mb if settled else 0.0,
             growth_ns=load_ns if settled else 0,
             checks=lap.checks,
             wrong=len(lap.wrong),
@@ -73,7 +74,7 @@ class LapLedger:
             other_cpu_ns=lap.other_cpu_ns,
             chamber_fault=air.ending() or air.fault_between(window.start_ns, 2**63),
         )
-        self._last, self._last_memory_mb = lap, memory_mb
+        self._last, self._last_owned_mb = lap, owned_mb
         for timeline in self._ledger.timelines.values():
             timeline.forget_old(window.start_ns - _KEPT_NS)
         return intervals.add_up([interval])

@@ -91,6 +91,7 @@ def laps(
             histogram=histogram,
             lateness=lateness,
             rss_bytes=own_memory.resident_bytes() - timer.stamp_bytes,
+            owned_bytes=own_memory.owned_bytes(),
             checks=checker.checks,
             wrong=checker.wrong,
             other_cpu_ns=after.others_since(before),

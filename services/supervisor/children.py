@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import os
 import signal
 import subprocess
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -126,18 +127,18 @@ class Child:
 
     def kill(self) -> None:
         """Children keep nothing that a gentler ending would save."""
-        with suppress(ProcessLookupError):
-            self._process.kill()
+        # Not `Process.kill`: that first polls, and may reap the child before the event loop does.
+        if self.alive:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
 
     async def end(self) -> None:
         self.kill()
         self._link.close(0)
         with anyio.move_on_after(_REAP_S, shield=True):
             await self._process.aclose()
-        for file in (
-            self._log,
-            self._log.with_suffix(""),
-        ):  # A long soak has thousands of children.
+        # A long soak has thousands of children.
+        for file in (self._log, self._log.with_suffix("")):
             file.unlink(missing_ok=True)
 
     def _failure(self, kind: SkipKind, what: str) -> ChildFailedError:

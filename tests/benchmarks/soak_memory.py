@@ -25,7 +25,10 @@ with benchmark() as (bench, targets), Daemon(bench) as daemon:
     written = daemon.run.process.io_counters().write_bytes
     while (minute := (time.monotonic() - began) / 60) < 60:
         for name, process in watched.items():
-            samples[name].append((minute, process.memory_info().rss / 2**20))
+            memory = process.memory_info()
+            samples[f"{name}, RSS"].append((minute, memory.rss / 2**20))
+            # A kernel that reclaims cold library pages lowers RSS, and leaves this alone.
+            samples[f"{name}, anonymous"].append((minute, (memory.rss - memory.shared) / 2**20))
         time.sleep(5)
     written_mb = (daemon.run.process.io_counters().write_bytes - written) / 2**20
     bench.verify(client.finish(patience_s=600))

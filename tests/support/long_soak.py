@@ -112,6 +112,7 @@ class LongSoak:
             histogram=histogram.build(),
             lateness=None,
             rss_bytes=90 * 2**20,
+            owned_bytes=90 * 2**20,
             checks=1,
             wrong=[],
             other_cpu_ns=0,
