@@ -14,6 +14,7 @@ from accelbench.report import Channel, Scope
 from accelbench.sensors import boards
 from accelbench.sensors.base import (
     POWER_PERIOD_S,
+    TOOL_PERIOD_S,
     NotHereError,
     Polled,
     SensorError,
@@ -111,13 +112,17 @@ def _total(parts: Sequence[Polled], scope: Scope, device: str | None) -> Polled:
     for part in parts:
         if part.channel.parent is None:
             _set_parent(part, TOTAL)
-    # As often as a scored source is read, unless the rails give nothing new that often.
-    period_s = min(part.period_s for part in parts)
-    if not any(one.scope for one in channels):
-        is_tool = period_s > 5 * POWER_PERIOD_S
-        period_s = (channels[0].refresh_s or period_s) if is_tool else POWER_PERIOD_S
     read = add_up if channel.unit == "J" else powered(add_up, " + ".join(channel.parts))
-    return Polled(channel, read, period_s)
+    return Polled(channel, read, max(map(_period_if_scored_s, parts)))
+
+
+def _period_if_scored_s(part: Polled) -> float:
+    """A rail in a file is cheap to read. One behind a command is read only as it refreshes."""
+    if part.channel.scope:
+        return part.period_s
+    if part.period_s == TOOL_PERIOD_S:
+        return part.channel.refresh_s or TOOL_PERIOD_S
+    return POWER_PERIOD_S
 
 
 def _set_parent(sensor: Polled, parent: str) -> None:
