@@ -26,7 +26,8 @@ def main(command: list[str]) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
     over = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: over.set())
-    shell = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+    # Open and silent: `sigrok-cli --continuous` takes the end of its input for a key press.
+    shell = subprocess.Popen(command, stdin=subprocess.PIPE)
 
     def wait_for_owner() -> None:
         os.read(0, 1)

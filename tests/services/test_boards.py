@@ -151,21 +151,25 @@ def test_a_plug_is_learnt_and_gives_energy_above_idle(bench, relu):
     assert "above idle" in run.stdout
 
 
-@pytest.mark.parametrize(
-    "block",
-    [
-        "".join(
-            f"1767000000.120 {n} 5.00000 {n + 0.5:.5f} 0.000 0.000 31.200 6.2 1.0\n"
-            for n in range(4)
-        ),
-        "V: 5.0 V DC\n" * 40 + "I: 1.0 A DC\nI: 3000 mA DC\n" * 20,
-    ],
-    ids=["fnirsi", "sigrok"],
-)
-def test_a_logger_that_prints_blocks_of_samples_works_as_it_comes(bench, relu, block):
-    meter = f"while :; do env printf %s {shlex.quote(block)}; sleep 0.15; done"
+def test_fnirsis_packets_of_samples_work_as_they_come(bench, relu):
+    row = "1767000000.120 {} 5.00000 {:.5f} 0.000 0.000 31.200 61.204113 12.043100\n"
+    packet = "".join(row.format(slot, slot + 0.5) for slot in range(4))
+    meter = f"while :; do env printf %s {shlex.quote(packet)}; sleep 0.15; done"
     run = bench.run(relu, "--power-command", meter, config=INSTANT)
     assert run.result["batches"][0]["power"]["mean_w"] == pytest.approx(10, rel=0.01)
+
+
+@pytest.mark.parametrize("output", ["analog", "csv"])
+def test_the_real_sigrok_cli_works_as_it_comes(bench, relu, output):
+    """Its demo device gives 5 V, and a sine of 0.7 to 1.7 A."""
+    meter = (
+        "sigrok-cli -d demo:logic_channels=0:analog_channels=2 --config samplerate=1000 "
+        "--config channel_group=A0:amplitude=0:offset=5 "
+        "--config channel_group=A1:measured_quantity=current/dc:amplitude=0.5:offset=1.2 "
+        f"--continuous -O {output}"
+    )
+    run = bench.run(relu, *LONG_ENOUGH, "--power-command", meter, config=INSTANT)
+    assert run.result["batches"][0]["power"]["mean_w"] == pytest.approx(6, rel=0.02)
 
 
 def test_a_meter_that_shows_its_period_late_has_every_window_measured_again(bench, relu):
