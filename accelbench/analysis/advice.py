@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from accelbench.analysis import health_advice, power_advice
 from accelbench.measure import rules, score
-from accelbench.measure.conclude import scored_runs
+from accelbench.measure.conclude import headline_runs
 from accelbench.report import Advice, Measurement, Result
 
 # Two runs that are each this far off, in opposite directions, have totals 10% apart.
@@ -87,7 +87,7 @@ def _noisy(result: Result, runs: Sequence[Measurement]) -> Advice | None:
 
 
 def _few_samples(result: Result, runs: Sequence[Measurement]) -> Advice | None:
-    short = [run for run in _scored(result) if "p99" in run.undersampled]
+    short = [run for run in headline_runs(result) if "p99" in run.undersampled]
     if not short:
         return None
     calls = min(sum(window.iterations for window in run.windows) for run in short)
@@ -116,7 +116,7 @@ def _overloaded(result: Result, runs: Sequence[Measurement]) -> Advice | None:
 
 
 def _unsettled(result: Result, runs: Sequence[Measurement]) -> Advice | None:
-    if all(run.evidence and run.evidence.timing.warmup_settled for run in _scored(result)):
+    if all(run.evidence and run.evidence.timing.warmup_settled for run in headline_runs(result)):
         return None
     return Advice(
         code="unsettled",
@@ -133,11 +133,6 @@ def _memory_lower_bound(result: Result, runs: Sequence[Measurement]) -> Advice |
         message="Memory is a lower bound: this system cannot reset a process's peak.",
         remedy="Run on Linux with /proc/self/clear_refs writable.",
     )
-
-
-def _scored(result: Result) -> list[Measurement]:
-    point = next((run for run in result.batches if run.batch == result.operating_point), None)
-    return scored_runs(result, point) if point else []
 
 
 def _batches(runs: Sequence[Measurement]) -> str:

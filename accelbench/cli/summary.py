@@ -13,7 +13,7 @@ from rich.table import Table
 
 from accelbench.cli import terminal
 from accelbench.cli.terminal import number, text
-from accelbench.measure.conclude import scored_runs
+from accelbench.measure.conclude import headline_runs
 from accelbench.measure.score import WEIGHTS
 from accelbench.report import Advice, Headline, Measurement, Reason, Report, Result, Spread
 
@@ -167,7 +167,7 @@ def _headline(result: Result, headline: Headline) -> Iterator[tuple[str, str]]:
         idle = "idle unknown" if power.idle_w is None else f"idle {number(power.idle_w)} W"
         yield "Power", f"{_with_range(headline.mean_w, 'W')}, {idle}"
         yield "", f"scope {power.scope}, from {power.source}"
-        powers = [run.power for run in _scored(result) if run.power]
+        powers = [run.power for run in headline_runs(result) if run.power]
         doubts = [one.uncertainty for one in powers if one.uncertainty]
         energy = _with_range(headline.joules_per_item, "J/item")
         yield "Energy", energy + _within([one.joules_per_item for one in doubts])
@@ -176,11 +176,6 @@ def _headline(result: Result, headline: Headline) -> Iterator[tuple[str, str]]:
             middle = number(statistics.median(filter(None, above)))
             within = _within([one.joules_per_item_above_idle or 0 for one in doubts])
             yield "", f"{middle} J/item above idle{within}"
-
-
-def _scored(result: Result) -> list[Measurement]:
-    point = next(run for run in result.batches if run.batch == result.operating_point)
-    return scored_runs(result, point)
 
 
 def _within(doubts: list[float]) -> str:

@@ -8,7 +8,8 @@ RAIL = "rail:"
 TOTAL = "rails"  # The sum of a board's rails.
 SAMPLED = ":sampled"  # After a counter's name: the same device's watts.
 OTHER_CLOCK = "frequency:"  # Of anything but the CPU.
-# Both have the unit `state`, as have cooling devices: 0 is well, and more is not.
+# These have the unit `state`: 0 is well, and more is not.
+COOLING = "cooling"
 THROTTLE = "throttle:"
 UNDER_VOLTAGE = "under-voltage:"
 
@@ -19,6 +20,11 @@ def is_power(channel: Channel) -> bool:
 
 def is_cpu_clock(name: str, unit: str) -> bool:
     return unit == "MHz" and not name.startswith(OTHER_CLOCK)
+
+
+def clock_counts(rate_hz: float | None, device: str) -> bool:
+    """A CPU that waits, for the next frame or for an accelerator, clocks down by design."""
+    return rate_hz is None and device == "cpu"
 
 
 def shows_throttling(channel: Channel) -> bool:

@@ -71,6 +71,12 @@ def scored_runs(result: Result, point: Measurement) -> list[Measurement]:
     return [run for run in result.repeats if run.status == "ok"] or [point]
 
 
+def headline_runs(result: Result) -> list[Measurement]:
+    """Those that a concluded result's headline rests on."""
+    point = next((run for run in result.batches if run.batch == result.operating_point), None)
+    return scored_runs(result, point) if point else []
+
+
 def _repeats_only_failed(result: Result) -> bool:
     tried = [run for run in result.repeats if not (run.reason and run.reason.kind == "cancelled")]
     return bool(tried) and all(run.status == "skipped" for run in tried)

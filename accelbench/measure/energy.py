@@ -36,6 +36,11 @@ def total_joules(trace: PowerTrace, windows: Sequence[Window]) -> float:
     )
 
 
+def counted_watts(counter: Series) -> float:
+    """From its first reading to its last, which must be two."""
+    return (counter.values[-1] - counter.values[0]) * 1e9 / (counter.t_ns[-1] - counter.t_ns[0])
+
+
 def running_joules(t_ns: Sequence[int], watts: Sequence[float]) -> list[float]:
     steps = (
         (watts[i] + watts[i + 1]) / 2 * (t_ns[i + 1] - t_ns[i]) / 1e9 for i in range(len(t_ns) - 1)

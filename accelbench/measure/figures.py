@@ -127,7 +127,7 @@ def _reading(series: Series, fault: str | None) -> Reading:
         return Reading(unit=series.unit, mean=statistics.fmean(values), max=max(values))
     if fault or values[-1] <= values[0]:
         return _unread("W", fault or align.FROZEN_COUNTER)
-    watts = (values[-1] - values[0]) * 1e9 / (series.t_ns[-1] - series.t_ns[0])
+    watts = energy.counted_watts(series)
     return Reading(unit="W", mean=watts, null_reasons={"max": "a counter gives only the mean"})
 
 

@@ -58,7 +58,11 @@ def suspicion(result: Result) -> str | None:
                 return f"{channel.name} reached {peak:.0f} C"
             if channel.limit and channels.is_cpu_clock(channel.name, channel.unit):
                 shares.append(statistics.fmean(series.values) / channel.limit)
-    if shares and _clock_counts(result) and max(shares) < _CLOCK_HELD_UNDER:
+    if (
+        shares
+        and channels.clock_counts(result.method.rate_hz, result.backend.device)
+        and max(shares) < _CLOCK_HELD_UNDER
+    ):
         return f"the CPU stayed at {max(shares):.0%} of its top clock"
     return None
 
@@ -69,13 +73,13 @@ def _measured(result: Result) -> list[Measurement]:
 
 def _symptoms(run: Measurement, own: Sequence[Channel]) -> Iterator[Symptom]:
     # A zone's first trip point may only wake its governor. Cooling devices tell whether it acted.
-    has_cooling = any(name.startswith("cooling") for name in run.sensors)
+    has_cooling = any(name.startswith(channels.COOLING) for name in run.sensors)
     for channel in own:
         reading = run.sensors.get(channel.name)
         if reading is None or reading.max is None:
             continue
         if channel.unit == "state" and reading.max > 0:
-            is_cooling = channel.name.startswith("cooling")
+            is_cooling = channel.name.startswith(channels.COOLING)
             what = f"reached state {reading.max:.0f}" if is_cooling else "was raised"
         elif channel.unit == "C" and not has_cooling and reading.max >= (channel.limit or inf):
             what = f"reached {reading.max:.0f} C, with a trip point of {channel.limit:.0f} C"
@@ -88,14 +92,9 @@ def _symptoms(run: Measurement, own: Sequence[Channel]) -> Iterator[Symptom]:
         )
 
 
-def _clock_counts(result: Result) -> bool:
-    """A CPU that waits, for the next frame or for an accelerator, clocks down by design."""
-    return result.method.rate_hz is None and result.backend.device == "cpu"
-
-
 def _fallen_clocks(result: Result, runs: Sequence[Measurement]) -> Iterator[Symptom]:
     top = max((run.cpu_mhz or 0 for run in runs), default=0)
-    for run in runs if _clock_counts(result) else ():
+    for run in runs if channels.clock_counts(result.method.rate_hz, result.backend.device) else ():
         if run.cpu_mhz and run.cpu_mhz < _CLOCK_FELL_TO * top:
             detail = f"the CPU ran at {run.cpu_mhz:.0f} MHz, and at {top:.0f} in another window"
             yield Symptom(kind="throttled", start_ns=run.windows[0].start_ns, detail=detail)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from accelbench.measure import align, figures, refresh
+from accelbench.measure import align, energy, figures, refresh
 from accelbench.measure.channels import is_cpu_clock
 from accelbench.measure.timeline import Timeline
 from accelbench.messages import (
@@ -160,8 +160,7 @@ class Ledger:
 
         def watts(channel: Channel) -> float:
             read = self.timelines[channel.name].between(channel, start_ns, end_ns, 2**31)
-            span_ns = read.t_ns[-1] - read.t_ns[0] if read.t_ns else 0
-            return (read.values[-1] - read.values[0]) * 1e9 / span_ns if span_ns else 0.0
+            return energy.counted_watts(read) if len(read.t_ns) > 1 else 0.0
 
         for part in self.model.channels:
             is_inside = part.scope and part.parent == whole.name and part.unit == whole.unit == "J"

@@ -5,9 +5,7 @@ from __future__ import annotations
 import os
 import platform
 import re
-import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,6 +13,7 @@ from pathlib import Path
 from accelbench.host import files
 from accelbench.sensors import ascend, boards, jetson, raspberry_pi, rdk, rockchip, sophgo, tools
 from accelbench.sensors.base import SensorError
+from accelbench.sensors.deadline import read_all
 from accelbench.sensors.replay import FORMAT, MOST_FILES, Snapshot
 
 _HWMON = (
@@ -57,17 +56,17 @@ _IDENTIFIER = re.compile(
 )
 _IDENTIFYING_LINE = re.compile(r"^.*(serial|uuid|\bmac\b|\bsn\b|die id).*\n?", re.I | re.M)
 _PATIENCE_S = 7.0
-_STALLED_AFTER_S = 0.05
 
 
 def take(root: Path) -> Snapshot:
     found = sorted(set(_paths(root)))[:MOST_FILES]
-    texts = _read_all({str(path.relative_to(root)): partial(files.read, path) for path in found})
+    readers = {str(path.relative_to(root)): partial(files.read, path) for path in found}
+    texts = read_all(readers, _PATIENCE_S)
     lines = [line for line in _TOOLS if tools.is_installed(root, line.split()[0])]
     if ascend.LIST_QUERY in lines:
         with suppress(SensorError):
             lines += map(ascend.card_query, ascend.card_ids(root))
-    said = _read_all({line: partial(tools.output, root, line) for line in lines})
+    said = read_all({line: partial(tools.output, root, line) for line in lines}, _PATIENCE_S)
     return Snapshot(
         format=FORMAT,
         system=f"{platform.system()} {platform.release()} {platform.machine()}",
@@ -104,26 +103,6 @@ def _paths(root: Path) -> Iterator[Path]:
 def _is_peripheral(supply: Path) -> bool:
     """The battery of a mouse or a phone, which is often named by its serial number."""
     return os.path.isfile(supply / "scope") and files.read_optional(supply / "scope") == "Device"  # noqa: PTH113
-
-
-def _read_all(readers: dict[str, Callable[[], str]]) -> dict[str, str | Exception]:
-    """One that stalls is left behind."""
-    outcomes: dict[str, str | Exception] = dict.fromkeys(readers, TimeoutError("it stalled"))
-
-    def attempt(name: str) -> None:
-        try:
-            outcomes[name] = readers[name]()
-        except (OSError, SensorError) as error:
-            outcomes[name] = error
-
-    threads = [threading.Thread(target=attempt, args=(name,), daemon=True) for name in readers]
-    for thread in threads:
-        thread.start()
-        thread.join(_STALLED_AFTER_S)
-    deadline = time.monotonic() + _PATIENCE_S
-    for thread in threads:
-        thread.join(max(0.0, deadline - time.monotonic()))
-    return dict(outcomes)
 
 
 def _hidden(text: str) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from accelbench.errors import one_line
 from accelbench.host import files
+from accelbench.measure.channels import COOLING
 from accelbench.report import Channel
 from accelbench.sensors import hwmon
 from accelbench.sensors.base import NotHereError, Polled, Sensor, read_number, rises, scaled
@@ -57,7 +58,7 @@ def _cooling(root: Path) -> Iterator[Sensor]:
         if _SLOWS_A_PROCESSOR.search(kind):
             states[kind].append(device / "cur_state")
     for kind, paths in states.items():
-        channel = Channel(name=f"cooling:{kind}", unit="state")
+        channel = Channel(name=f"{COOLING}:{kind}", unit="state")
         yield Polled(channel, partial(_highest_state, paths))
 
 

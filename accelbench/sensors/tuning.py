@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import threading
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from accelbench.errors import one_line
 from accelbench.host.files import read_optional
 from accelbench.report import Health
 from accelbench.sensors import jetson, replay
+from accelbench.sensors.deadline import read_all
 
 _PATIENCE_S = 3.0  # Some of these files are calls into firmware, which can hang.
 
@@ -19,21 +19,10 @@ _PATIENCE_S = 3.0  # Some of these files are calls into firmware, which can hang
 def read() -> Health:
     """As it stands before anything is measured."""
     root = replay.root()
-    found: dict[str, Any] = {}
-
-    def attempt(key: str, reader: Callable[[Path], object]) -> None:
-        found[key] = reader(root) or None
-
-    threads = [
-        threading.Thread(target=attempt, args=(key, reader), daemon=True)
-        for key, (reader, _) in _SETTINGS.items()
-    ]
-    for thread in threads:
-        thread.start()
-    deadline = time.monotonic() + _PATIENCE_S
-    for thread in threads:
-        thread.join(max(0.0, deadline - time.monotonic()))
-    values = dict(found)
+    found = read_all({key: partial(one, root) for key, (one, _) in _SETTINGS.items()}, _PATIENCE_S)
+    values: dict[str, Any] = {
+        key: value or None for key, value in found.items() if not isinstance(value, Exception)
+    }
     reasons = {
         key: absent if key in values else "reading it stalled; see `dmesg`"
         for key, (_, absent) in _SETTINGS.items()

@@ -51,7 +51,10 @@ def throttling(strand: Strand, model: SoakModel, evidence: SoakEvidence) -> Thro
             if channels.concerns(one, strand.backend.device)
             if channels.shows_throttling(one)
             or (one.unit == "C" and one.limit)
-            or (channels.is_cpu_clock(one.name, one.unit) and _clock_counts(strand))
+            or (
+                channels.is_cpu_clock(one.name, one.unit)
+                and channels.clock_counts(strand.rate_hz, strand.backend.device)
+            )
         }
         if any(watched & one.sensors.keys() for one in intervals):
             return "no sensor showed any"
@@ -82,7 +85,9 @@ def throttling(strand: Strand, model: SoakModel, evidence: SoakEvidence) -> Thro
 def _heat(strand: Strand, evidence: SoakEvidence) -> Iterator[_Seen]:
     intervals, thermometers = strand.intervals, figures.thermometers(evidence)
     # A zone's first trip point may only wake its governor. Cooling devices tell whether it acted.
-    cooling = [t[2] for one in intervals for n, t in one.sensors.items() if n.startswith("cooling")]
+    cooling = [
+        t[2] for one in intervals for n, t in one.sensors.items() if n.startswith(channels.COOLING)
+    ]
     if cooling and not any(cooling):
         thermometers = []
     for channel in evidence.channels:
@@ -103,11 +108,6 @@ def _heat(strand: Strand, evidence: SoakEvidence) -> Iterator[_Seen]:
             yield _Seen("trip_point", hot, detail)
 
 
-def _clock_counts(strand: Strand) -> bool:
-    """A CPU that waits, for the next frame or for an accelerator, clocks down by design."""
-    return strand.rate_hz is None and strand.backend.device == "cpu"
-
-
 def _low_clock(strand: Strand, evidence: SoakEvidence) -> Iterator[_Seen]:
     intervals = strand.intervals
     clocks = {
@@ -115,7 +115,7 @@ def _low_clock(strand: Strand, evidence: SoakEvidence) -> Iterator[_Seen]:
         for index, one in enumerate(intervals)
         if (mhz := figures.clock_mhz(one, evidence.channels))
     }
-    if not clocks or not _clock_counts(strand):
+    if not clocks or not channels.clock_counts(strand.rate_hz, strand.backend.device):
         return
     order = list(clocks)
     start_mhz = statistics.median(clocks[i] for i in order[: len(figures.burst(intervals))])
