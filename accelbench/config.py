@@ -13,7 +13,7 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType, field
 
 from accelbench.errors import InputError, one_line, suggest
-from accelbench.report import Scope
+from accelbench.report import Scope, Weights
 from accelbench.textfile import parse_json, read_text
 
 if sys.version_info >= (3, 11):
@@ -58,6 +58,7 @@ class Defaults(Section, frozen=True):
     memory_reserve_mb: Annotated[float, Meta(ge=0, le=2**30)] | UnsetType | None = UNSET
     rate_hz: Annotated[float, Meta(ge=0.01, le=100_000)] | UnsetType | None = UNSET
     cool_down_seconds: Annotated[float, Meta(ge=0, le=86_400)] | UnsetType = UNSET
+    weights: Weights | UnsetType = UNSET
 
 
 class ModelSection(Defaults, frozen=True):
@@ -138,6 +139,7 @@ _POWER_UNITS = {
     "kw": "kW",
     "Kw": "kW",
 }
+_CHOICES: dict[str, tuple[str, ...]] = {"scope": SCOPES, "weights": get_args(Weights)}
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 S = TypeVar("S", bound=Section)
@@ -225,9 +227,9 @@ def _suggest_key(key: str, section: type[Section]) -> str:
 
 
 def _from_text(key: str, text: str, where: str) -> Any:
-    if key == "scope":
-        if text.lower() not in SCOPES:
-            raise BadKey(where, f"unknown scope {text!r}. {suggest(text, SCOPES)}")
+    if choices := _CHOICES.get(key):
+        if text.lower() not in choices:
+            raise BadKey(where, f"unknown {key} {text!r}. {suggest(text, choices)}")
         return text.lower()
     if key in ("batches", "shape"):
         sizes = re.split(r"[,x\u00d7\s]+" if key == "shape" else r"[,\s]+", text.lower())

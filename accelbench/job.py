@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
-from accelbench.report import Model, Record, Reference, Scope
+from accelbench.report import Model, Record, Reference, Scope, Weights
 from accelbench.soak.evidence import SoakPlan
 
 SITE_FILE = "site.json"  # In the run's folder.
@@ -37,6 +37,7 @@ class ModelRequest(Record, frozen=True, kw_only=True):
     rate_hz: float | None = None
     inputs_path: str | None = None
     cool_down_seconds: float = 0.0
+    weights: Weights = "seeded"
 
 
 class Baseline(Record, frozen=True, kw_only=True):

@@ -15,6 +15,7 @@ FORMAT = "accelbench-report/1"
 RULES = 1
 
 Scope = Literal["wall", "board", "module", "soc", "cpu", "accelerator"]
+Weights = Literal["seeded", "published"]  # Of an official model.
 Status = Literal["ok", "skipped", "wrong_output"]
 SkipKind = Literal["oom", "unsupported", "shape", "timeout", "crash", "cancelled"]
 EnergyMethod = Literal["counter", "integrated"]
@@ -289,7 +290,7 @@ class ModelInput(Record, frozen=True, kw_only=True):
 class Model(Record, frozen=True, kw_only=True):
     name: str
     sha256: str | None
-    weights: Literal["seeded", "own"]
+    weights: Literal[Weights, "own"]
     inputs: list[ModelInput] = field(default_factory=list)
     fixed_batch: int | None = None
     null_reasons: NullReasons = field(default_factory=dict)

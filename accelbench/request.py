@@ -16,6 +16,14 @@ from accelbench.report import Reference
 from accelbench.zoo import catalogue
 
 
+def find_models(names: Sequence[str]) -> list[catalogue.Entry | Path]:
+    """Each once, with `all` and a tier's name standing for their models."""
+    found: list[catalogue.Entry | Path] = []
+    for name in names:
+        found += catalogue.group(name) or [find_model(name)]
+    return [model for index, model in enumerate(found) if model not in found[:index]]
+
+
 def find_model(text: str) -> catalogue.Entry | Path:
     """A catalogue entry, or the absolute path of a user's file."""
     if entry := catalogue.find(text):
@@ -49,7 +57,7 @@ def model_specs(
     inputs: Path | None = None,
 ) -> list[ModelSpec]:
     """Only what the user set: the defaults are those of the machine that measures."""
-    models = [find_model(name) for name in names]
+    models = find_models(names)
     folder = config_path.parent if config_path else Path()
     _refuse_unknown_sections(user, models, config_path)
     if inputs and not inputs.is_file():

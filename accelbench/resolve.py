@@ -101,6 +101,7 @@ def _request(
         repeats=values["repeats"],
         rate_hz=values["rate_hz"],
         cool_down_seconds=values["cool_down_seconds"],
+        weights=values["weights"],
         limits=Limits(**{key: values[key] for key in Limits.__struct_fields__}),
     )
 

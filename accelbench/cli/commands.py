@@ -81,12 +81,13 @@ def list_(as_json: bool) -> int:
 
 @click.command()
 @click.argument("model")
+@options.shape
 @options.as_json
-def inspect(model: str, as_json: bool) -> int:
-    """Show a model's inputs, outputs, operators and hash."""
-    from accelbench.cli.models import inspect_command
+def inspect(model: str, shape: tuple[str, ...], as_json: bool) -> int:
+    """Show a model's inputs, outputs, operators, MACs and hash."""
+    from accelbench.cli.inspection import inspect_command
 
-    return inspect_command(model, as_json)
+    return inspect_command(model, shape, as_json)
 
 
 @click.command()

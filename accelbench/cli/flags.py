@@ -101,6 +101,7 @@ class MeasureFlags(SiteFlags):
     batches: str | None
     shape: Sequence[str]
     inputs: str | None
+    weights: str | None
     rate: str | None
     detach: bool
     private: bool
@@ -130,6 +131,7 @@ class MeasureFlags(SiteFlags):
             min_seconds=self.min_seconds,
             min_calls=self.min_calls,
             repeats=self.repeats,
+            weights=self.weights,
             rate_hz=self.rate,
             cool_down_seconds=self.cool_down,
         )

@@ -1,4 +1,4 @@
-"""`bench list`, `bench inspect` and `bench fetch`."""
+"""`bench list` and `bench fetch`."""
 
 from __future__ import annotations
 
@@ -12,8 +12,6 @@ from accelbench.cli.exit_codes import DONE
 from accelbench.cli.flags import split_names
 from accelbench.cli.terminal import number
 from accelbench.errors import InputError
-from accelbench.graph.describe import describe_entry, describe_file
-from accelbench.graph.signature import Declared, write_shape
 from accelbench.measure import rules
 from accelbench.measure.figures import MB
 from accelbench.report_file import to_json
@@ -49,29 +47,6 @@ def list_command(as_json: bool) -> int:
     return DONE
 
 
-def inspect_command(name: str, as_json: bool) -> int:
-    model = find_model(name)
-    found = describe_file(model)[0] if isinstance(model, Path) else describe_entry(model)
-    if as_json:
-        click.echo(to_json(found), nl=False)
-        return DONE
-    by_count = sorted(found.operators.items(), key=lambda pair: -pair[1])
-    rows = [
-        ("Model", f"{found.name}{' (official, seeded weights)' * found.official}"),
-        ("SHA-256", found.sha256),
-        ("Size", f"{number(found.size_bytes / MB)} MB"),
-        ("Opset", str(found.opset or "none")),
-        ("Precision", found.precision),
-        ("Parameters", f"{found.parameters:,}"),
-        *([("MACs", f"{found.macs:,} at batch 1")] if found.macs else []),
-        *(("Input", _tensor(entry)) for entry in found.inputs),
-        *(("Output", _tensor(entry)) for entry in found.outputs),
-        ("Operators", ", ".join(f"{operator} {count}" for operator, count in by_count)),
-    ]
-    terminal.console().print(terminal.fields(*rows))
-    return DONE
-
-
 def fetch_command(names: Sequence[str], as_json: bool) -> int:
     entries = []
     for name in split_names(names):
@@ -88,8 +63,3 @@ def fetch_command(names: Sequence[str], as_json: bool) -> int:
     if as_json:
         click.echo(to_json(rows), nl=False)
     return DONE
-
-
-def _tensor(entry: Declared) -> str:
-    shape = write_shape(None) if entry.shape is None else f"[{', '.join(map(str, entry.shape))}]"
-    return f"{entry.name}: {entry.dtype} {shape}"

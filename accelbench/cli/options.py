@@ -13,6 +13,10 @@ as_json = option("--json", "as_json", is_flag=True, help="Print JSON instead of 
 remote = option(
     "--remote", metavar="BOARD", help="A paired board's name, tcp://HOST:PORT or ipc://PATH."
 )
+weights = option(
+    "--weights", metavar="KIND", help="Of official models: seeded, or published.  [seeded]"
+)
+shape = option("--shape", metavar="NAME=1x3x224x224", multiple=True, help="An input's free sizes.")
 report = option("--report", metavar="FILE", help="Where to save.  [results/<device>_<model>.json]")
 
 
@@ -45,12 +49,13 @@ def workload(command: F) -> F:
             metavar="A,B",
             required=True,
             multiple=True,
-            help="Official models (see `bench list`) or paths of .onnx files.",
+            help="Official models (see `bench list`), a tier, `all`, or paths of .onnx files.",
         ),
+        weights,
         option("--backend", metavar="NAME[:DEVICE]", help="The runtime.  [onnxruntime:cpu]"),
         option("--option", metavar="KEY=VALUE", multiple=True, help="An option of the backend."),
         option("--threads", metavar="N", help="Inference threads.  [one per usable core]"),
-        option("--shape", metavar="NAME=1x3x224x224", multiple=True, help="An input's free sizes."),
+        shape,
         option("--inputs", metavar="FILE.npz", help="Your own input values."),
         option("--rate", metavar="HZ", help="Pace the calls, as a camera would."),
     )

@@ -52,6 +52,11 @@ def find(name: str) -> Entry | None:
     return next((entry for entry in entries() if _bare(entry.name) == wanted), None)
 
 
+def group(name: str) -> list[Entry]:
+    """The models of a tier, or `all` of them. Empty for any other name."""
+    return [entry for entry in entries() if _bare(name) in ("all", _bare(entry.tier))]
+
+
 def reference_description() -> str:
     """Where the reference values came from."""
     return _reference_values().description
