@@ -21,7 +21,8 @@ def by_hash(spec: p.JobSpec) -> tuple[p.JobSpec, dict[str, Path]]:
     if not any(model.local_path or model.local_inputs for model in spec.models):
         return spec, files
     # Imported here because it brings protobuf, which a job of official models can do without.
-    from accelbench.graph.file import file_hash, read_model, weight_files
+    from accelbench.graph.external import weight_files
+    from accelbench.graph.file import file_hash, read_model
 
     def add(path: Path) -> str:
         files[digest := file_hash(path)] = path

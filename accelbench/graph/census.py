@@ -5,27 +5,47 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
+from typing import NamedTuple
 
-from accelbench.graph.file import nodes, stored_tensors
+from accelbench.graph import tensors, walk
 from accelbench.graph.schema import onnx
+from accelbench.graph.walk import attribute, nodes, operand
 
-_QUANTISED = re.compile(r"QLinear|Integer|[Qq]uantize|NBits|^Q(Gemm|Attention)")
+_QUANTISED = re.compile(r"QLinear|Integer|[Qq]uantize|NBits|Bnb4|^Q(Gemm|Attention)")
 _HALVES: dict[int, str] = {onnx.TensorProto.FLOAT16: "fp16", onnx.TensorProto.BFLOAT16: "bf16"}
 _BOOKKEEPING = (onnx.TensorProto.INT64, onnx.TensorProto.BOOL, onnx.TensorProto.STRING)
 
 
+class Weights(NamedTuple):
+    parameters: int
+    size_bytes: int
+
+
 def operators(model: onnx.ModelProto) -> dict[str, int]:
-    counts = Counter(
-        f"{node.domain}.{node.op_type}" if node.domain not in ("", "ai.onnx") else node.op_type
-        for node in nodes(model.graph)
+    return dict(sorted(Counter(map(walk.operator, nodes(model.graph))).items()))
+
+
+def weights(model: onnx.ModelProto) -> Weights:
+    """Stored numbers, apart from shapes and indices. A function's count once, however called."""
+    every = [node for body in (model.graph, *model.functions) for node in nodes(body)]
+    # Several weights to a byte, in a tensor whose shape does not show it.
+    packed = {
+        operand(node, 1): attribute(node, "K", 0) * attribute(node, "N", 0)
+        for node in every
+        if node.op_type in ("MatMulNBits", "MatMulBnb4")
+    }
+    kept = [tensor for tensor in walk.every_tensor(model) if tensor.data_type not in _BOOKKEEPING]
+    # Classical models keep their coefficients and thresholds in attributes.
+    listed = sum(
+        len(one.floats) + (one.name == "value_float")
+        for node in every
+        if node.op_type == "Constant" or node.domain == "ai.onnx.ml"
+        for one in node.attribute
     )
-    return dict(sorted(counts.items()))
-
-
-def parameters(model: onnx.ModelProto) -> int:
-    """Stored numbers, apart from shapes and indices."""
-    tensors = stored_tensors(model.graph)
-    return sum(math.prod(tensor.dims) for tensor in tensors if tensor.data_type not in _BOOKKEEPING)
+    return Weights(
+        listed + sum(packed.get(tensor.name) or math.prod(tensor.dims) for tensor in kept),
+        4 * listed + sum(map(tensors.size_bytes, kept)),
+    )
 
 
 def opset(model: onnx.ModelProto) -> int | None:
@@ -36,7 +56,7 @@ def precision(model: onnx.ModelProto) -> str:
     """The lowest that the graph uses anywhere."""
     if any(_QUANTISED.search(node.op_type) for node in nodes(model.graph)):
         return "int8"
-    types = {tensor.data_type for tensor in stored_tensors(model.graph)}
+    types = {t.data_type for g in walk.graphs(model.graph) for t in tensors.stored(g).values()}
     types |= {value.type.tensor_type.elem_type for value in model.graph.input}
-    types |= {a.i for node in nodes(model.graph) for a in node.attribute if a.name == "to"}
+    types |= {attribute(node, "to") for node in nodes(model.graph) if node.op_type == "Cast"}
     return next((name for code, name in _HALVES.items() if code in types), "fp32")

@@ -2,22 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from accelbench.graph.signature import Declared
+from msgspec import field
+from msgspec.structs import replace
+
+from accelbench.errors import InputError
+from accelbench.graph.signature import Declared, FreeSizeError, settle
 from accelbench.report import NullReasons, Record
 from accelbench.zoo.catalogue import Entry
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+_FLOAT_BYTES = 4
 
 
 class Description(Record, frozen=True, kw_only=True):
     name: str
     official: bool
     sha256: str
-    size_bytes: int
+    size_bytes: int  # Of all its files.
+    weight_bytes: int  # Of the parameters alone.
     opset: int | None
     precision: str
     parameters: int
-    macs: int | None
+    macs: int | None  # Null unless every node was counted.
+    macs_batch: int = 1
+    macs_counted: int = 0  # Over the nodes that could be: a lower bound.
+    macs_uncounted: dict[str, int] = field(default_factory=dict)  # By operator and reason.
     inputs: list[Declared]
     outputs: list[Declared]
     operators: dict[str, int]
@@ -30,10 +45,12 @@ def describe_entry(entry: Entry) -> Description:
         official=True,
         sha256=entry.sha256,
         size_bytes=entry.size_bytes,
+        weight_bytes=_FLOAT_BYTES * entry.parameters,
         opset=entry.opset,
         precision="fp32",
         parameters=entry.parameters,
         macs=entry.macs,
+        macs_counted=entry.macs,
         inputs=[
             Declared(name=one.name, dtype=one.dtype, shape=["batch", *one.shape[1:]])
             for one in entry.inputs
@@ -47,27 +64,65 @@ def describe_entry(entry: Entry) -> Description:
     )
 
 
-def describe_file(path: Path) -> tuple[Description, dict[str, int]]:
-    """Also the size of the table that each input indexes, while the graph is in memory."""
+def describe_file(
+    path: Path, shapes: Mapping[str, Sequence[int]] | None = None
+) -> tuple[Description, ModelProto]:
+    """As `open_file`, with the MACs counted. `shapes` settles free sizes."""
+    from accelbench.graph import declared, layout, macs
+
+    description, model = open_file(path)
+    reasons = {key: why for key, why in description.null_reasons.items() if key != "macs"}
+    inputs = declared.inputs(model, shapes or ())
+    try:
+        signature = settle(
+            path.name, inputs, description.outputs, shapes or {}, layout.batch_axes(model, inputs)
+        )
+    except FreeSizeError as error:
+        return replace(description, null_reasons={**reasons, "macs": str(error)}), model
+    counted, uncounted = macs.count(model, {one.name: one.shape for one in signature.inputs})
+    if uncounted:
+        reasons["macs"] = "not counted: " + "; ".join(f"{n} of {w}" for w, n in uncounted.items())
+    return replace(
+        description,
+        macs=None if uncounted else counted,
+        macs_batch=signature.fixed_batch or 1,
+        macs_counted=counted,
+        macs_uncounted=dict(uncounted),
+        null_reasons=reasons,
+    ), model
+
+
+def open_file(path: Path) -> tuple[Description, ModelProto]:
+    """All but the MACs, which are slow to count, and the flattened graph without its weights."""
     # Imported here so that listing and describing official models needs no NumPy or protobuf.
-    from accelbench.graph import census, declared, file, values
+    from accelbench.graph import census, declared, external, file, flatten
 
     model = file.read_model(path)
-    reasons = {"macs": "counted for official models only"}
+    files = [path, *external.weight_files(path, model)]
+    weights = census.weights(model)
+    try:
+        if len(files) > 1:
+            external.read_small(path, model)
+        size_bytes = sum(part.stat().st_size for part in files)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}. Check it.") from None
+    model = flatten.flatten(model, str(path))
+    reasons = {"macs": "they were not asked for"}
     if (opset := census.opset(model)) is None:
         reasons["opset"] = "the model uses no standard operator set"
     description = Description(
         name=path.stem,
         official=False,
-        sha256=file.model_hash(path, model),
-        size_bytes=sum(part.stat().st_size for part in (path, *file.weight_files(path, model))),
+        sha256=file.model_hash(files),
+        size_bytes=size_bytes,
+        weight_bytes=weights.size_bytes,
         opset=opset,
         precision=census.precision(model),
-        parameters=census.parameters(model),
+        parameters=weights.parameters,
         macs=None,
         inputs=declared.inputs(model),
         outputs=declared.outputs(model),
         operators=census.operators(model),
         null_reasons=reasons,
     )
-    return description, values.table_rows(model)
+    return description, model

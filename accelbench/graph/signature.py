@@ -1,20 +1,17 @@
-"""Find the batch axis, and settle every other size. A free size is never guessed."""
+"""Settle every size of a model's inputs. A free size is never guessed."""
 
 from __future__ import annotations
 
-import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from accelbench.errors import InputError, suggest
+from accelbench.errors import InputError, one_line, suggest
+from accelbench.graph import batch_axis, size_names
+from accelbench.graph.batch_axis import Axes
 from accelbench.report import ModelInput, Record
 
-Dimension = int | str  # A size, or the name of a free one: "?" if it has none.
-
-_BATCH_NAME = re.compile(r"batch|^(n|b|bs)$", re.IGNORECASE)
-_SIZE_NAME = re.compile(r"seq|len|time|frame|height|width|point|node|token|^[thw]$", re.IGNORECASE)
-_NO_REAL_NAME = re.compile(r"^\?$|^unk_|dim_?0$|^dynamic", re.IGNORECASE)
+Dimension = batch_axis.Dimension
 
 
 class Declared(Record, frozen=True, kw_only=True):
@@ -28,26 +25,36 @@ class Signature(NamedTuple):
     fixed_batch: int | None
 
 
+class FreeSizeError(InputError):
+    """A size that nobody gave. It stops a run, but a model can still be described."""
+
+
 def settle(
     model: str,
     inputs: Sequence[Declared],
     outputs: Sequence[Declared],
     given: Mapping[str, Sequence[int]],
+    layers: Axes | None = None,
+    chosen: Axes | None = None,
 ) -> Signature:
-    for name in given.keys() - {entry.name for entry in inputs}:
-        names = [entry.name for entry in inputs]
-        hint = suggest(name, names) if names else "It has no inputs."
-        raise InputError(f"{model} has no input {name!r} to give a shape to. {hint}")
-    shapes = {entry.name: _declared_shape(model, entry, given.get(entry.name)) for entry in inputs}
-    axes = _batch_axes(shapes)
+    """`layers` holds the batch axes that the graph shows, and `chosen` those that the user set."""
+    layers, chosen = layers or {}, chosen or {}
+    require_inputs(model, given, inputs, "give a shape to")
+    own = {entry.name: _declared_shape(model, entry, given.get(entry.name)) for entry in inputs}
+    _require_free(model, own, chosen)
+    axes = batch_axis.find(own, layers, chosen)
+    if any(axis is not None and isinstance(own[name][axis], int) for name, axis in axes.items()):
+        axes = dict.fromkeys(axes)  # The user has named the axis of a fixed batch.
+    batches = {own[name][axis] for name, axis in axes.items() if axis is not None}
     named: dict[str, int] = {}
     for name, sizes in given.items():
-        shapes[name] = _apply(model, name, shapes[name], axes[name], sizes, named)
-    for name, shape in shapes.items():
-        shapes[name] = [
-            1 if axis == axes[name] else named.get(size, size) if isinstance(size, str) else size
-            for axis, size in enumerate(shape)
-        ]
+        _learn(model, name, own[name], sizes, batches, named)
+    per_item = {size: 1 for size in batches if isinstance(size, str) and not size_names.terms(size)}
+    shapes = {}
+    for name, shape in own.items():
+        shapes[name] = list(given[name]) if name in given else [_size(s, named) for s in shape]
+        if (axis := axes[name]) is not None:
+            shapes[name][axis] = size_names.evaluate(str(shape[axis]), named | per_item) or 1
     _refuse_free_sizes(model, shapes)
     settled = [
         ModelInput(
@@ -59,8 +66,14 @@ def settle(
         )
         for entry in inputs
     ]
-    swept = any(axis is not None for axis in axes.values())
-    return Signature(settled, None if swept else _fixed_batch(settled, outputs))
+    return Signature(settled, None if batches else _fixed_batch(own, outputs, layers, chosen))
+
+
+def require_inputs(model: str, names: Iterable[str], inputs: Sequence[Declared], to: str) -> None:
+    known = [entry.name for entry in inputs]
+    for name in set(names) - set(known):
+        hint = one_line(suggest(name, known)) if known else "It has no inputs."
+        raise InputError(f"{model} has no input {name!r} to {to}. {hint}")
 
 
 def write_shape(shape: Sequence[Dimension] | None) -> str:
@@ -71,39 +84,42 @@ def _declared_shape(model: str, entry: Declared, given: Sequence[int] | None) ->
     if entry.shape is not None:
         return list(entry.shape)
     if given is None:
-        raise InputError(
+        raise FreeSizeError(
             f"{model} does not declare the shape of its input {entry.name}. "
             f"Give it, batch first: --shape {shlex.quote(f'{entry.name}=1x...')}"
         )
     return ["?"] * len(given)
 
 
-def _batch_axes(shapes: Mapping[str, Sequence[Dimension]]) -> dict[str, int | None]:
-    """An axis named like a batch; else a free first axis, unless its name says otherwise."""
-    free = [size for shape in shapes.values() for size in shape if isinstance(size, str)]
-    names = {size for size in free if _BATCH_NAME.search(size)}
-    if not names:
-        leading = (shape[0] for shape in shapes.values() if shape and isinstance(shape[0], str))
-        names = set([size for size in leading if not _SIZE_NAME.search(size)][:1]) - {"?"}
-
-    def axis_of(shape: Sequence[Dimension]) -> int | None:
-        for axis, size in enumerate(shape):
-            if size in names:
-                return axis
-        return 0 if shape and isinstance(shape[0], str) and _NO_REAL_NAME.search(shape[0]) else None
-
-    return {name: axis_of(shape) for name, shape in shapes.items()}
+def _require_free(model: str, shapes: batch_axis.Shapes, chosen: Axes) -> None:
+    for name, axis in chosen.items():
+        if axis is not None and axis >= len(shapes[name]):
+            raise InputError(
+                f"The input {name} of {model} is {write_shape(shapes[name])}, and has no axis "
+                f"{axis}. Count batch_axis from 0."
+            )
+    fixed = [n for n, a in chosen.items() if a is not None and isinstance(shapes[n][a], int)]
+    if fixed and len(fixed) < sum(axis is not None for axis in chosen.values()):
+        raise InputError(
+            f"The batch_axis of {fixed[0]} has a fixed size in {model}, and another input's is "
+            "free. Set it to none."
+        )
 
 
-def _apply(
+def _size(size: Dimension, named: Mapping[str, int]) -> Dimension:
+    found = size if isinstance(size, int) else size_names.evaluate(size, named)
+    return size if found is None else found
+
+
+def _learn(
     model: str,
     name: str,
     declared: Sequence[Dimension],
-    batch_axis: int | None,
     sizes: Sequence[int],
+    batches: set[Dimension],
     named: dict[str, int],
-) -> list[Dimension]:
-    """The given shape, if it fits. Its named free sizes are added to `named`."""
+) -> None:
+    """Add the named free sizes of a given shape to `named`, if the shape fits."""
     if len(sizes) != len(declared) or any(
         isinstance(own, int) and own != size for own, size in zip(declared, sizes, strict=True)
     ):
@@ -111,37 +127,48 @@ def _apply(
             f"The shape {write_shape(sizes)} does not fit the input {name} of {model}, "
             f"which is {write_shape(declared)}. Only its free sizes can be set."
         )
-    for axis, (own, size) in enumerate(zip(declared, sizes, strict=True)):
-        if isinstance(own, int) or own == "?" or axis == batch_axis:
+    for own, size in zip(declared, sizes, strict=True):
+        if isinstance(own, int) or own == "?" or own in batches:
             continue
         if named.setdefault(own, size) != size:
             raise InputError(
                 f"The size {own} of {model} is given as both {named[own]} and {size}. "
                 "Make the shapes agree."
             )
-    return list(sizes)
 
 
-def _refuse_free_sizes(model: str, shapes: Mapping[str, Sequence[Dimension]]) -> None:
+def _refuse_free_sizes(model: str, shapes: batch_axis.Shapes) -> None:
+    """With as few flags as settle them all: a formula follows from the names in it."""
+    free = {name: {s for s in shape if isinstance(s, str)} for name, shape in shapes.items()}
+    plain = set().union(*free.values())
     flags: list[str] = []
     asked: set[str] = set()
-    for name, shape in shapes.items():
-        free = {size for size in shape if isinstance(size, str)}
-        if free - asked:
-            flags.append(f"--shape {shlex.quote(f'{name}={write_shape(shape)}')}")
-            asked |= free - {"?"}
+    for name, sizes in free.items():
+        needed = {s for s in sizes if not (terms := size_names.terms(s)) or terms - plain}
+        if needed - asked:
+            flags.append(f"--shape {shlex.quote(f'{name}={write_shape(shapes[name])}')}")
+            asked |= needed - {"?"}
     if flags:
-        raise InputError(
+        raise FreeSizeError(
             f"{model} has free sizes, and its speed depends on them. "
-            f"Put numbers in place of the names: {' '.join(flags)}"
+            f"Put numbers in place of the names: {one_line(' '.join(flags), 4000)}"
         )
 
 
-def _fixed_batch(inputs: Sequence[ModelInput], outputs: Sequence[Declared]) -> int:
-    """A first size that the inputs and outputs all share; otherwise a call is one item."""
-    shapes: list[Sequence[Dimension]] = [entry.shape for entry in inputs if len(entry.shape) > 1]
-    if not shapes:
-        return 1
-    shapes += [entry.shape for entry in outputs if entry.shape]
-    leading = {shape[0] for shape in shapes if isinstance(shape[0], int)}
-    return max(1, leading.pop()) if len(leading) == 1 else 1
+def _fixed_batch(
+    shapes: batch_axis.Shapes, outputs: Sequence[Declared], layers: Axes, chosen: Axes
+) -> int:
+    """A declared size that the inputs and outputs all share; otherwise a call is one item."""
+    if chosen:
+        sizes = {1 if axis is None else shapes[name][axis] for name, axis in chosen.items()}
+        sizes = sizes - {1} or sizes
+    else:
+        wide = {name: 0 for name, shape in shapes.items() if len(shape) > 1}
+        axes = layers or wide
+        sizes = {1 if axis is None else shapes[name][axis] for name, axis in axes.items()}
+        if sizes and not any(axes.values()):  # Time-major outputs have no axis in common.
+            sizes |= {
+                one.shape[0] for one in outputs if one.shape and isinstance(one.shape[0], int)
+            }
+    size = sizes.pop() if len(sizes) == 1 else 1
+    return max(1, size) if isinstance(size, int) else 1

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from accelbench.errors import InputError
-from accelbench.graph.file import graphs, nodes
 from accelbench.graph.schema import onnx
+from accelbench.graph.walk import graphs, nodes
 from accelbench.measure.feeds import ITEM_COUNT, Tensors
 from accelbench.report import ModelInput
 from accelbench.zoo.probes import images

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from accelbench.errors import InputError
 from accelbench.graph import real_inputs, values
-from accelbench.graph.describe import Description, describe_file
+from accelbench.graph.describe import Description, open_file
 from accelbench.graph.signature import settle
 from accelbench.job import ModelRequest
 from accelbench.measure.feeds import Tensors
@@ -14,13 +14,13 @@ from accelbench.report import Model
 
 
 def examine(request: ModelRequest, path: Path) -> tuple[Description, Model, list[Tensors]]:
-    description, table_rows = describe_file(path)
+    description, graph = open_file(path)
     values.refuse_unfeedable(path.name, {one.name: one.dtype for one in description.inputs})
     real = real_inputs.read(Path(request.inputs_path)) if request.inputs_path else {}
     shapes = real_inputs.shapes(real, description.inputs) | request.shapes
     signature = settle(path.name, description.inputs, description.outputs, shapes)
     _require_loadable(path)
-    inputs, items = values.generate(signature.inputs, table_rows)
+    inputs, items = values.generate(signature.inputs, values.table_rows(graph))
     if real:
         inputs, items = real_inputs.substitute(real, inputs, items)
     model = Model(
