@@ -2,5 +2,7 @@
 
 import os
 
-# Set before torch, transformers or ONNX Runtime is imported. The exporter needs no network.
-os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
+# Set before torch, transformers or ONNX Runtime is imported.
+os.environ.update(
+    HF_HUB_DISABLE_PROGRESS_BARS="1", HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1"
+)

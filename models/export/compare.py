@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,14 @@ from accelbench.measure.check import worst_deviation
 from accelbench.measure.feeds import ITEM_COUNT, Tensors
 
 
-def differing_files(fresh: Path, shipped: Path) -> list[Path]:
+def differing_files(fresh: Path, shipped: Path, models: Sequence[str]) -> list[Path]:
     """The generated files, relative to either folder, that differ or that only one of them has."""
-    names = {path.relative_to(root) for root in (fresh, shipped) for path in root.glob("data/*")}
+    names = {
+        path.relative_to(root)
+        for root in (fresh, shipped)
+        for model in models
+        for path in root.glob(f"data/{model}.*")
+    }
     names.add(Path("catalogue.json"))
     return [name for name in sorted(names) if not _same(fresh / name, shipped / name)]
 

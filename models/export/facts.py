@@ -2,55 +2,38 @@
 
 from __future__ import annotations
 
-import hashlib
-import math
-from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
 
 import onnx
 
+from accelbench.graph.describe import describe_file
 from accelbench.zoo.catalogue import Facts
+from accelbench.zoo.weights import Weight
 
-from .specs import Spec
-
-# Each element of their output takes one row of their weight.
-_WEIGHTED = {"Conv", "Gemm"}
-_WITHOUT_MACS = {"Add", "Clip", "Flatten", "GlobalAveragePool", "MaxPool", "Relu"}
+from .spec import Spec
 
 
-def describe(spec: Spec, file: bytes) -> Facts:
-    model = onnx.load_from_string(file)
-    onnx.checker.check_model(model, full_check=True)
-    operators = Counter(node.op_type for node in model.graph.node)
-    if unknown := operators.keys() - _WEIGHTED - _WITHOUT_MACS:
-        raise ValueError(f"{spec.name} has {sorted(unknown)}: clean them out or count their MACs")
+def describe(spec: Spec, path: Path, recipe: Sequence[Weight], data_file: str | None) -> Facts:
+    """By the same reading that `bench inspect` gives a user's file."""
+    onnx.checker.check_model(path, full_check=True)
+    found = describe_file(path)[0]
+    if found.macs is None or found.opset is None:
+        raise ValueError(f"{spec.name} cannot be described: {found.null_reasons}")
     return Facts(
         name=spec.name,
         tier=spec.tier,
         domain=spec.domain,
         task=spec.task,
-        sha256=hashlib.sha256(file).hexdigest(),
-        size_bytes=len(file),
-        parameters=sum(math.prod(tensor.dims) for tensor in model.graph.initializer),
-        macs=_macs(model),
-        opset=model.opset_import[0].version,
-        operators=dict(sorted(operators.items())),
-        inputs=spec.inputs,
+        sha256=found.sha256,
+        size_bytes=found.size_bytes,
+        parameters=sum(weight.size_bytes for weight in recipe) // 4,
+        macs=found.macs,
+        opset=found.opset,
+        operators=found.operators,
+        inputs=[one.given for one in spec.inputs],
+        probes={one.given.name: one.probe for one in spec.inputs},
         outputs=spec.outputs,
-    )
-
-
-def _macs(model: onnx.ModelProto) -> int:
-    graph = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph
-    elements = {
-        value.name: math.prod(
-            1 if size.dim_param == "batch" else size.dim_value
-            for size in value.type.tensor_type.shape.dim
-        )
-        for value in (*graph.value_info, *graph.output)
-    }
-    row_length = {tensor.name: math.prod(tensor.dims[1:]) for tensor in graph.initializer}
-    return sum(
-        elements[node.output[0]] * row_length[node.input[1]]
-        for node in graph.node
-        if node.op_type in _WEIGHTED
+        data_file=data_file,
+        prefill_tokens=spec.prefill_tokens,
     )
