@@ -43,6 +43,7 @@ class Step(Message, frozen=True, kw_only=True):
 
     name: str
     expected_s: float | None = None
+    done: float | None = None  # The share of it, for a step that is reported again as it goes.
 
 
 class Failed(Message, frozen=True, kw_only=True):
@@ -66,6 +67,7 @@ class PrepareModel(Message, frozen=True, kw_only=True):
 class Prepared(Message, frozen=True, kw_only=True):
     model: Model
     path: str
+    size_bytes: int
     modified_ns: int
     scratch: str
     precision: str

@@ -210,6 +210,7 @@ class Measurement(Record, frozen=True, kw_only=True):
     paced: Paced | None = None  # Null unless a rate was asked for.
     undersampled: list[str] = field(default_factory=list)
     qps: float | None = None
+    prefill_tokens_per_s: float | None = None  # Null unless the model is a language model.
     rss_mb: float | None = None
     load_peak_mb: float | None = None
     vram_mb: float | None = None
@@ -293,6 +294,7 @@ class Model(Record, frozen=True, kw_only=True):
     weights: Literal[Weights, "own"]
     inputs: list[ModelInput] = field(default_factory=list)
     fixed_batch: int | None = None
+    prefill_tokens: int | None = None  # In each item, for an official language model.
     null_reasons: NullReasons = field(default_factory=dict)
 
 

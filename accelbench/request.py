@@ -12,15 +12,17 @@ from accelbench.errors import InputError, one_line, suggest
 from accelbench.job import Baseline
 from accelbench.measure import score
 from accelbench.protocol import ModelSpec
-from accelbench.report import Reference
+from accelbench.report import Reference, Weights
 from accelbench.zoo import catalogue
 
 
-def find_models(names: Sequence[str]) -> list[catalogue.Entry | Path]:
-    """Each once, with `all` and a tier's name standing for their models."""
+def find_models(names: Sequence[str], weights: Weights = "seeded") -> list[catalogue.Entry | Path]:
+    """Each once. `all` and a tier's name stand for their models that come with those weights."""
     found: list[catalogue.Entry | Path] = []
     for name in names:
-        found += catalogue.group(name) or [find_model(name)]
+        group = catalogue.group(name)
+        with_weights = [entry for entry in group if weights in catalogue.variants(entry)]
+        found += with_weights or group or [find_model(name)]
     return [model for index, model in enumerate(found) if model not in found[:index]]
 
 
@@ -57,7 +59,7 @@ def model_specs(
     inputs: Path | None = None,
 ) -> list[ModelSpec]:
     """Only what the user set: the defaults are those of the machine that measures."""
-    models = find_models(names)
+    models = find_models(names, config.overlay(user.defaults, flags).get("weights", "seeded"))
     folder = config_path.parent if config_path else Path()
     _refuse_unknown_sections(user, models, config_path)
     if inputs and not inputs.is_file():

@@ -13,7 +13,9 @@ from accelbench.errors import one_line
 from accelbench.host import own_memory
 from accelbench.measure import loop, scratch, windows
 from accelbench.messages import Failed, Measure, Measured, Message, Ready, Step, Sustain, Timings
+from accelbench.report import Model
 from accelbench.transport import Link
+from accelbench.zoo.condense import as_checked
 
 from .child import serve
 
@@ -81,17 +83,17 @@ def measure(supervisor: Link, task: Measure, runtime: Runtime) -> Measured:
     aggregator.send(Timings(ticket=task.ticket, windows=spans, timing=timing))
 
     supervisor.send(Step(name="checking", expected_s=len(files.orders) * first_call_s))
-    lost = save_outputs(session, files)
+    lost = save_outputs(session, files, task.prepared.model)
     return Measured(settings=session.settings(), call_s=call_s, outputs_lost=lost)
 
 
-def save_outputs(session: Session, files: scratch.Scratch) -> str | None:
+def save_outputs(session: Session, files: scratch.Scratch, model: Model) -> str | None:
     """For another process to judge. The first are those of the last call of the window."""
     for call in range(len(files.orders)):
         if call > 0:
             session.bind(files.feed(call))
         try:
-            scratch.save(files.output_path(call), session.outputs())
+            scratch.save(files.output_path(call), as_checked(model, session.outputs()))
         except Exception as error:  # A full disk, or a type that NumPy lacks: the timings stand.
             return f"the outputs could not be saved: {one_line(str(error))}"
     return None

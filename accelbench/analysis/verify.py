@@ -63,11 +63,10 @@ def _verify_result(result: Result) -> Iterator[Discrepancy]:
     reference = result.reference
     if reference and reference.origin == "catalogue":
         reference = catalogue_reference(entry) if entry else None
-    if result.model.weights == "seeded" and entry is None:
+    if result.model.weights != "own" and entry is None:
         yield Discrepancy("model.sha256", "is not that of the official model of this name")
         return
-    if entry:
-        rebuilt["model"] = replace(result.model, inputs=entry.inputs, fixed_batch=None)
+    rebuilt["model"] = entry.model if entry else replace(result.model, prefill_tokens=None)
     if entry and result.disclosure.operators_in_model is not None:
         rebuilt["disclosure"] = replace(result.disclosure, operators_in_model=entry.operators)
     expected = conclude(replace(result, reference=reference, **rebuilt))

@@ -92,12 +92,27 @@ def inspect(model: str, shape: tuple[str, ...], as_json: bool) -> int:
 
 @click.command()
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
+@options.weights
+@click.option(
+    "--from", "source", metavar="FOLDER", help="Published weights from here, and not downloaded."
+)
 @options.as_json
-def fetch(models: tuple[str, ...], as_json: bool) -> int:
-    """Assemble official models, offline, and print their paths."""
+def fetch(models: tuple[str, ...], weights: str | None, source: str | None, as_json: bool) -> int:
+    """Assemble official models, and print their paths."""
     from accelbench.cli.models import fetch_command
 
-    return fetch_command(models, as_json)
+    return fetch_command(models, weights, source, as_json)
+
+
+@click.command()
+@click.argument("models", metavar="[MODEL]...", nargs=-1)
+@click.option("--clear", is_flag=True, help="Remove those models, or everything.")
+@options.as_json
+def cache(models: tuple[str, ...], clear: bool, as_json: bool) -> int:
+    """Show or clear the assembled models."""
+    from accelbench.cli.models import cache_command
+
+    return cache_command(models, clear, as_json)
 
 
 @click.command()
@@ -111,7 +126,7 @@ def verify(report: str, as_json: bool) -> int:
 
 
 ALL = [
-    *(run, soak, env, list_, inspect, fetch, verify),
+    *(run, soak, env, list_, inspect, fetch, cache, verify),
     *(
         daemon.serve,
         service,

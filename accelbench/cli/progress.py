@@ -52,21 +52,29 @@ class _Lines:
     def __init__(self) -> None:
         self._held: Event | None = None
         self._held_since = 0.0
+        self._text = ""
 
     def show(self, event: Event | None) -> None:
+        begins = False
         if event and event.kind != "progress":
             say(event.text)
         elif event:
-            self._held, self._held_since = event, time.monotonic()
+            if event.text != self._text:
+                begins = event.done is not None
+                self._text, self._held_since = event.text, time.monotonic()
+            self._held = event
         # Preparing is mentioned only once it drags, so that a refusal is the only line.
         if (step := self._held) and (
-            (step.remaining_s, step.done) != (None, None)
+            begins
+            or step.remaining_s is not None
             or time.monotonic() - self._held_since > _QUIET_PREPARING_S
         ):
-            self._held = None
-            left = {} if step.remaining_s is None else {"left": clock_time(step.remaining_s)}
+            self._held, self._held_since = None, time.monotonic()
+            extent = {} if begins or step.done is None else {"done": f"{step.done:.0%}"}
+            if step.remaining_s is not None:
+                extent = {"left": clock_time(step.remaining_s)}
             with suppress(OSError):
-                _log.info(one_line(step.text), **left)
+                _log.info(one_line(step.text), **extent)
 
 
 class _Bar:
@@ -92,6 +100,8 @@ class _Bar:
     def _step(self, event: Event, now: float) -> None:
         self._label = one_line(event.text)
         if event.remaining_s is not None:
+            if self._ends is None:  # What was uploaded or built is no part of the measuring.
+                self._share = 0.0
             self._began, self._ends = self._began or now, now + event.remaining_s
             if event.done and event.done < 1:  # It may have begun days before this client.
                 self._began = now - event.remaining_s * event.done / (1 - event.done)
@@ -99,7 +109,7 @@ class _Bar:
             self._share = event.done or 0.0
 
     def _line(self, now: float) -> Table:
-        left = ""
+        left = f"{self._share:4.0%}" if self._share else ""
         if self._began and self._ends and self._ends > self._began:
             # The forecast moves both ways, but a bar that goes back confuses.
             self._share = max(

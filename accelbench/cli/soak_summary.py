@@ -10,6 +10,7 @@ from pathlib import Path
 from rich.console import Console
 
 from accelbench.cli import terminal
+from accelbench.cli.summary import model_label
 from accelbench.cli.terminal import number, text
 from accelbench.report import Latency
 from accelbench.soak.evidence import Strand
@@ -36,10 +37,10 @@ def print_soak_summary(report: SoakReport, path: Path) -> None:
     bars = _BARS if out.encoding.startswith("utf") else _PLAIN_BARS
     for strand, model in zip(soak.evidence.strands, soak.models, strict=False):
         out.print()
-        out.print(text(f"{model.name} on {report.device.name}", "bold"))
+        out.print(text(f"{model_label(strand.model)} on {report.device.name}", "bold"))
         out.print(text(_setup(strand, model), "dim"))
         if model.latency_ms:
-            rows = (*_speed(model, model.latency_ms), *_state(model), *_course(model, bars))
+            rows = (*_speed(strand, model, model.latency_ms), *_state(model), *_course(model, bars))
             out.print(terminal.fields(*rows))
     _print_findings(out, soak)
     _print_limits(out, soak)
@@ -65,8 +66,10 @@ def _setup(strand: Strand, model: SoakModel) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _speed(model: SoakModel, latency: Latency) -> Iterator[tuple[str, str]]:
+def _speed(strand: Strand, model: SoakModel, latency: Latency) -> Iterator[tuple[str, str]]:
     yield "Throughput", f"{number(model.qps)} items/s over {count(model.calls, 'call')}"
+    if (tokens := strand.model.prefill_tokens) and model.qps:
+        yield "", f"{number(model.qps * tokens)} tokens/s of prefill"
     if (slower := model.slowdown_percent) is None:
         yield "Sustained", _unknown(model, "slowdown_percent")
     else:

@@ -15,7 +15,7 @@ from accelbench.cli import terminal
 from accelbench.cli.terminal import number, text
 from accelbench.measure.conclude import headline_runs
 from accelbench.measure.score import WEIGHTS
-from accelbench.report import Advice, Headline, Measurement, Reason, Report, Result, Spread
+from accelbench.report import Advice, Headline, Measurement, Model, Reason, Report, Result, Spread
 
 _REMEDY_FOR_SKIP = {
     "oom": "Free some memory, or sweep smaller --batches.",
@@ -32,13 +32,16 @@ def print_summary(report: Report, path: Path) -> None:
         threads = f"{backend.threads} thread{'s' * (backend.threads != 1)}"
         runtime = " ".join(filter(None, (backend.name, backend.version)))
         setup = ", ".join(filter(None, (runtime, backend.device, backend.precision, threads)))
-        out.print(text(f"{result.model.name} on {report.device.name}", "bold"))
+        out.print(text(f"{model_label(result.model)} on {report.device.name}", "bold"))
         out.print(text(setup, "dim"))
         out.print()
         out.print(_batch_table(result))
         _print_skips(out, result)
         out.print()
         out.print(terminal.fields(*_conclusions(result)))
+        out.print()
+    if len(report.results) > 1:
+        out.print(_overview(report))
         out.print()
     print_warnings_and_path(report, path, stderr=False)
 
@@ -57,9 +60,27 @@ def print_warnings_and_path(report: Report, path: Path, *, stderr: bool) -> None
     out.print(text(f"Report: {path}"), soft_wrap=True)
 
 
+def model_label(model: Model) -> str:
+    return model.name + " with published weights" * (model.weights == "published")
+
+
+def _overview(report: Report) -> Table:
+    table = terminal.table("model", "batch", "items/s", "P50 ms", "MB", "score", "official", left=1)
+    for result in report.results:
+        best, cells = result.headline, ["-"] * 4
+        if best:
+            medians = (best.qps.median, best.p50_ms.median, best.memory_mb.median)
+            cells = [str(result.operating_point), *map(number, medians)]
+        total = number(result.score.total if result.score else None)
+        table.add_row(text(result.model.name), *cells, total, "yes" if result.official else "no")
+    return table
+
+
 def _batch_table(result: Result) -> Table:
     powered = any(run.power for run in result.batches)
     headers = ["batch", "items/s", "P50 ms", "P99 ms", "calls", "MB"]
+    if result.model.prefill_tokens:
+        headers.insert(2, "prefill tokens/s")
     if result.method.rate_hz:
         headers += ["P99 from due", "missed"]
     table = terminal.table(*headers, *(["W", "J/item"] if powered else []), "status")
@@ -67,6 +88,8 @@ def _batch_table(result: Result) -> Table:
     for run in result.batches:
         best = run.batch == result.operating_point
         cells = [f"{'* ' if best else ''}{run.batch}", *_timing_cells(run)]
+        if result.model.prefill_tokens:
+            cells.insert(2, number(run.prefill_tokens_per_s))
         if result.method.rate_hz:
             paced = run.paced
             cells += (
@@ -117,7 +140,9 @@ def _print_skips(out: Console, result: Result) -> None:
         if run.reason and run.reason.kind != "cancelled":
             skipped[noun, run.reason].append(str(label))
     for (noun, reason), labels in skipped.items():
-        remedy = _REMEDY_FOR_SKIP.get(reason.kind, "")
+        # An official model that was refused room has its remedy in the reason.
+        no_room = reason.kind == "oom" and result.backend.version is None and result.model.sha256
+        remedy = "" if no_room else _REMEDY_FOR_SKIP.get(reason.kind, "")
         out.print(
             text(f"{noun} {', '.join(labels)} skipped: {reason.detail.rstrip('.')}. {remedy}")
         )
@@ -159,6 +184,9 @@ def _headline(result: Result, headline: Headline) -> Iterator[tuple[str, str]]:
         yield "Service time P99", _with_range(headline.p99_ms, "ms")
     else:
         yield "Throughput", _with_range(headline.qps, "items/s")
+        if tokens := result.model.prefill_tokens:
+            rate = f"{number(headline.qps.median * tokens)} tokens/s{_range(headline.qps, tokens)}"
+            yield "", f"{rate} of prefill: reading a prompt of {tokens}, not generating"
         yield "Latency P50", _with_range(headline.p50_ms, "ms")
         yield "Latency P99", _with_range(headline.p99_ms, "ms")
     yield "Memory", _with_range(headline.memory_mb, "MB")

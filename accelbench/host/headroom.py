@@ -57,8 +57,9 @@ class Headroom:
         """How much of a process's memory is in swap."""
         return (field(read_optional(self._root / f"proc/{pid}/status"), "VmSwap:") or 0) * 1024
 
-    def default_reserve(self) -> int:
-        return min(max(self.total // 16, 96 * MB), 1024 * MB)
+    def reserve(self, asked_mb: float | None) -> float:
+        """The bytes that are to stay free."""
+        return min(max(self.total // 16, 96 * MB), 1024 * MB) if asked_mb is None else asked_mb * MB
 
     def _machine(self, name: str) -> int | None:
         kilobytes = field(read_optional(self._meminfo), name)

@@ -16,8 +16,9 @@ _CONCLUDED = ("operating_point", "headline", "score", "tier")
 
 def official_entry(model: Model) -> catalogue.Entry | None:
     """A copy of an official file, given by its path, gets other inputs and so is a user's own."""
-    entry = catalogue.find(model.name) if model.weights == "seeded" else None
-    return entry if entry and entry.sha256 == model.sha256 else None
+    entry = catalogue.find(model.name)
+    variant = entry and catalogue.variants(entry).get(model.weights)
+    return variant if variant and variant.sha256 == model.sha256 else None
 
 
 def catalogue_reference(entry: catalogue.Entry) -> Reference:
@@ -58,6 +59,8 @@ def conclude(draft: Result) -> Result:
         official=not departures,
         unofficial_reasons=departures,
         tier=tier,
+        batches=[_with_tokens(run, draft.model) for run in draft.batches],
+        repeats=[_with_tokens(run, draft.model) for run in draft.repeats],
         operating_point=point.batch if point else None,
         headline=summary,
         score=points,
@@ -75,6 +78,12 @@ def headline_runs(result: Result) -> list[Measurement]:
     """Those that a concluded result's headline rests on."""
     point = next((run for run in result.batches if run.batch == result.operating_point), None)
     return scored_runs(result, point) if point else []
+
+
+def _with_tokens(run: Measurement, model: Model) -> Measurement:
+    if run.qps is None or model.prefill_tokens is None:
+        return run
+    return replace(run, prefill_tokens_per_s=run.qps * model.prefill_tokens)
 
 
 def _repeats_only_failed(result: Result) -> bool:

@@ -11,22 +11,22 @@ from accelbench.graph.signature import settle
 from accelbench.job import ModelRequest
 from accelbench.measure import scratch
 from accelbench.messages import Prepared
-from accelbench.report import Model
-from accelbench.zoo import cache, catalogue, probes
+from accelbench.zoo import cache, catalogue, probes, room
+from accelbench.zoo.digests import OnProgress
 
 
-def prepare(request: ModelRequest, folder: Path) -> Prepared:
+def prepare(request: ModelRequest, folder: Path, on_progress: OnProgress) -> Prepared:
     version = open_runtime(request.backend.name).version()
     rebuilt = False
-    entry = None if request.path else catalogue.find(request.name)
+    entry = catalogue.requested(request)
     if entry:
         description = describe_entry(entry)
         settle(entry.name, description.inputs, description.outputs, request.shapes)
-        rebuilt = cache.ensure(entry) == "rebuilt"
+        room.require_memory(entry, request.limits.memory_reserve_mb)
+        rebuilt = cache.ensure(entry, on_progress) == "rebuilt"
     path = cache.model_path(entry) if entry else Path(request.path or "")
     if entry and not request.inputs_path:
-        items = probes.input_items(entry)
-        model = Model(name=entry.name, sha256=entry.sha256, weights="seeded", inputs=entry.inputs)
+        model, items = entry.model, probes.input_items(entry)
     else:  # With other inputs, the shipped outputs do not apply to an official model either.
         from accelbench.measure.own_model import examine
 
@@ -40,6 +40,7 @@ def prepare(request: ModelRequest, folder: Path) -> Prepared:
     return Prepared(
         model=model,
         path=str(path),
+        size_bytes=description.size_bytes,
         modified_ns=path.stat().st_mtime_ns,
         scratch=str(folder),
         precision=description.precision,

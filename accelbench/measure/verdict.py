@@ -6,6 +6,7 @@ from pathlib import Path
 
 from accelbench.measure import feeds, reference, scratch
 from accelbench.measure.check import worst_deviation
+from accelbench.measure.conclude import official_entry
 from accelbench.measure.feeds import Tensors
 from accelbench.messages import Checked, Prepared
 from accelbench.zoo import catalogue, probes
@@ -26,8 +27,8 @@ def save_reference(prepared: Prepared, batch: int, threads: int) -> str:
     if files.reference_path(len(files.orders) - 1).exists():
         return ""
     try:
-        if prepared.model.weights == "seeded":
-            expected = _shipped(prepared.model.name, files)
+        if entry := official_entry(prepared.model):
+            expected = _shipped(entry, files)
         else:
             expected = reference.computed(Path(prepared.path), files, threads)
     except reference.NoReference as error:
@@ -37,8 +38,6 @@ def save_reference(prepared: Prepared, batch: int, threads: int) -> str:
     return ""
 
 
-def _shipped(name: str, files: scratch.Scratch) -> list[Tensors]:
-    entry = catalogue.find(name)
-    assert entry is not None
+def _shipped(entry: catalogue.Entry, files: scratch.Scratch) -> list[Tensors]:
     samples = probes.sample_outputs(entry)
     return [feeds.stack(samples, order, dict.fromkeys(entry.outputs, 0)) for order in files.orders]

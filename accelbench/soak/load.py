@@ -15,8 +15,9 @@ from accelbench.measure.loop import Call
 from accelbench.measure.scratch import Scratch
 from accelbench.measure.timer import Timer
 from accelbench.measure.windows import CpuTimes, Plan
-from accelbench.messages import Lap, Sustain
+from accelbench.messages import Lap, Prepared, Sustain
 from accelbench.report import Deviation
+from accelbench.zoo.condense import as_checked
 
 # A check makes calls of its own, which would add to a slowly paced load's energy.
 _PACED_CALLS_PER_CHECK = 100
@@ -26,8 +27,8 @@ _LONGEST_UNCHECKED_S = 60.0
 class Checker:
     """Judges the last call's outputs, then moves on to the next input, so stale ones show."""
 
-    def __init__(self, session: Session, files: Scratch, precision: str) -> None:
-        self._session, self._files, self._precision = session, files, precision
+    def __init__(self, session: Session, files: Scratch, prepared: Prepared) -> None:
+        self._session, self._files, self._prepared = session, files, prepared
         self._feed = 0
         self._passed: dict[int, int] = {}
         self.checks = 0
@@ -42,8 +43,11 @@ class Checker:
         # Most runtimes repeat themselves bit for bit, so the right outputs can stay on the disk.
         if self._passed.get(self._feed) != digest:
             expected = self._files.references()
+            outputs = as_checked(self._prepared.model, outputs)
             actual = [outputs if call == self._feed else one for call, one in enumerate(expected)]
-            deviation = worst_deviation(expected, actual, self._files.orders, self._precision)
+            deviation = worst_deviation(
+                expected, actual, self._files.orders, self._prepared.precision
+            )
             if deviation.passed:
                 self._passed[self._feed] = digest
             else:
@@ -57,7 +61,7 @@ def laps(
 ) -> Iterator[Lap]:
     plan = Plan(task.batch, task.lap_ns / 1e9, 1, 0, 0, task.rate_hz)
     timer = Timer(call, plan.capacity(call_s), task.rate_hz)
-    checker = Checker(session, files, task.prepared.precision)
+    checker = Checker(session, files, task.prepared)
     for _ in files.orders if task.checked else ():
         timer.call = checker.check()
     gc.collect()

@@ -72,7 +72,7 @@ def _soundness(evidence: SoakEvidence) -> Iterator[Discrepancy]:
 def _strand(strand: Strand, whole_ns: int) -> Iterator[Discrepancy]:
     # One that never ran may have had no file to hash.
     known = strand.intervals or strand.model.sha256
-    if strand.model.weights == "seeded" and known and official_entry(strand.model) is None:
+    if strand.model.weights != "own" and known and official_entry(strand.model) is None:
         yield Discrepancy("model.sha256", "is not that of the official model of this name")
     earliest_ns = 0
     for index, one in enumerate(strand.intervals):

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import errno
 import fcntl
-import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
@@ -15,115 +14,126 @@ from typing import Literal
 from accelbench import paths
 from accelbench.errors import InputError, one_line
 from accelbench.zoo.catalogue import Entry
+from accelbench.zoo.digests import OnProgress, Tally, files_hash
+from accelbench.zoo.room import ELSEWHERE, NoRoomError
 
-_MB = 2**20
-_ELSEWHERE = f"set {paths.HOME_VARIABLE} to another folder"
-_REINSTALL = "Reinstall accelbench and numpy."
+_PARTIAL = "partial"
+
+
+def folder() -> Path:
+    return paths.cache_dir() / "models"
 
 
 def model_path(entry: Entry) -> Path:
-    return paths.cache_dir() / "models" / f"{entry.name}-{entry.sha256[:12]}.onnx"
+    return folder() / f"{entry.name}-{entry.sha256[:12]}.onnx"
+
+
+def files(entry: Entry) -> list[Path]:
+    return [model_path(entry), *([folder() / entry.data_file] if entry.data_file else [])]
 
 
 def is_cached(entry: Entry) -> bool:
-    """Whether a file of the right size is there. Only `ensure` looks inside it."""
+    """Whether files of the right size are there. Only `ensure` looks inside them."""
     try:
-        return model_path(entry).stat().st_size == entry.size_bytes
+        return sum(path.stat().st_size for path in files(entry)) == entry.size_bytes
     except OSError:
         return False
 
 
 def ensure(
-    entry: Entry, on_progress: Callable[[float], None] | None = None
+    entry: Entry, on_progress: OnProgress = lambda *_: None, checkpoint: Path | None = None
 ) -> Literal["cached", "built", "rebuilt"]:
-    """Leave the verified model at `model_path`. A build reports the share written, up to 1."""
+    """Leave the verified model at `model_path`. Without a `checkpoint`, one is downloaded."""
     # Before the lock, so that a read-only cache serves the models it holds.
-    if _is_intact(entry):
+    if _is_intact(entry, on_progress):
         return "cached"
-    path = model_path(entry)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with _locked(path.parent):
-            if _is_intact(entry):  # Another process built it while this one waited.
-                return "cached"
-            damaged = path.exists()
-            path.unlink(missing_ok=True)
-            _build(entry, path, on_progress)
-    except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        raise InputError(
-            f"Cannot write {one_line(str(path))}: {error.strerror or error}. "
-            f"{'Free some space' if full else 'Make that path writable'}, or {_ELSEWHERE}."
-        ) from error
+    with _writing(on_progress):
+        # Another process may have built it while this one waited.
+        if _is_intact(entry, on_progress):
+            return "cached"
+        damaged = model_path(entry).exists()
+        _remove(files(entry))
+        _build(entry, on_progress, checkpoint)
     return "rebuilt" if damaged else "built"
 
 
-def _is_intact(entry: Entry) -> bool:
-    if not is_cached(entry):
-        return False
-    digest = hashlib.sha256()
+def leftovers(known: Sequence[Entry]) -> list[Path]:
+    """What belongs to no whole model: from a killed build, damage, or another release."""
+    wanted = {path for entry in known if is_cached(entry) for path in files(entry)}
+    return sorted(set(folder().glob("*")) - wanted)
+
+
+def bytes_in(path: Path) -> int:
     try:
-        with model_path(entry).open("rb") as file:
-            while chunk := file.read(_MB):
-                digest.update(chunk)
+        return sum(map(bytes_in, path.iterdir())) if path.is_dir() else path.lstat().st_size
+    except OSError:  # A build has just renamed it.
+        return 0
+
+
+def clear(entries: Sequence[Entry] | None, on_progress: OnProgress = lambda *_: None) -> int:
+    """Remove those models, or everything, and return how many bytes that was."""
+    if not folder().is_dir():
+        return 0
+    with _writing(on_progress):
+        doomed = list(folder().iterdir())
+        if entries is not None:
+            doomed = [path for entry in entries for path in files(entry)]
+        size = sum(map(bytes_in, doomed))
+        _remove(doomed)
+    return size
+
+
+def _is_intact(entry: Entry, on_progress: OnProgress) -> bool:
+    try:
+        tally = Tally("checking its hash", entry.size_bytes, on_progress)
+        return is_cached(entry) and files_hash(files(entry), tally) == entry.sha256
     except OSError:
         return False
-    return digest.hexdigest() == entry.sha256
+
+
+def _build(entry: Entry, on_progress: OnProgress, checkpoint: Path | None) -> None:
+    # Imported here because it brings numpy, which listing the cache should not pay for.
+    from accelbench.zoo.build import build
+
+    # One name will do under the lock, so each build clears what a killed one left.
+    partial = folder() / _PARTIAL
+    _remove([partial])
+    partial.mkdir()
+    try:
+        written = [partial / path.name for path in files(entry)]
+        build(entry, written, on_progress, checkpoint)
+        for path in reversed(written):  # The model's own file last, so it never lacks its data.
+            path.replace(folder() / path.name)
+    finally:
+        _remove([partial])
+
+
+def _remove(doomed: Sequence[Path]) -> None:
+    for path in doomed:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    # On the folder itself, so that there is no lock file. The kernel drops it if its holder dies.
-    descriptor = os.open(folder, os.O_RDONLY)
+def _writing(on_progress: OnProgress) -> Iterator[None]:
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _build(entry: Entry, path: Path, on_progress: Callable[[float], None] | None) -> None:
-    # One name will do under the lock, so each build clears what a killed one left.
-    partial = path.with_suffix(".partial")
-    partial.unlink(missing_ok=True)
-    _require_space(entry, path.parent)
-    digest = hashlib.sha256()
-    try:
-        with partial.open("xb") as file:
-            for piece in _pieces(entry):
-                file.write(piece)
-                digest.update(piece)
-                if on_progress:
-                    on_progress(min(1.0, file.tell() / entry.size_bytes))
-            # Or the kernel would write the file back during the measurement that follows.
-            file.flush()
-            os.fsync(file.fileno())
-        if digest.hexdigest() != entry.sha256:
-            raise InputError(
-                f"{entry.name} was assembled with SHA-256 {digest.hexdigest()[:12]}, "
-                f"not the official {entry.sha256[:12]}. {_REINSTALL}"
-            )
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _pieces(entry: Entry) -> Iterator[bytes]:
-    # Imported here because it brings numpy, which listing the cache should not pay for.
-    from accelbench.zoo.assemble import shipped_model
-
-    try:
-        yield from shipped_model(entry.name)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"The shipped files of {entry.name} are damaged ({one_line(str(error))}). {_REINSTALL}"
+        folder().mkdir(parents=True, exist_ok=True)
+        # A lock on the folder itself needs no file. The kernel drops it if its holder dies.
+        descriptor = os.open(folder(), os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                on_progress("waiting for another build", 0.0)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        raise (NoRoomError if full else InputError)(
+            f"Cannot write in {one_line(str(folder()))}: {error.strerror or error}. "
+            f"{'Free some space' if full else 'Make that path writable'}, or {ELSEWHERE}."
         ) from error
-
-
-def _require_space(entry: Entry, folder: Path) -> None:
-    free = shutil.disk_usage(folder).free
-    if free < entry.size_bytes:
-        raise InputError(
-            f"{entry.name} needs {entry.size_bytes / _MB:.1f} MB in {one_line(str(folder))}, "
-            f"which has {free / _MB:.1f} MB free. Free some space, or {_ELSEWHERE}."
-        )

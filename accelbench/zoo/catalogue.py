@@ -3,14 +3,45 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from importlib import resources
+from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
-from accelbench.report import Figures, ModelInput
+from accelbench.errors import InputError
+from accelbench.job import ModelRequest
+from accelbench.report import Figures, Model, ModelInput, Record, Weights
 
 
-class Facts(msgspec.Struct, frozen=True, kw_only=True):
+class Probe(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """How an input's values are drawn."""
+
+    kind: Literal["image", "spectrogram", "embeddings", "tokens", "mask"]
+    # The rest are for tokens: the range of ordinary ids, and the special ones that a model has.
+    low: int = 0
+    high: int = 0
+    first: int | None = None
+    last: int | None = None
+    padding: int | None = None
+
+
+class Checkpoint(Record, frozen=True, kw_only=True):
+    """A publisher's `model.safetensors` on the Hugging Face Hub."""
+
+    repository: str
+    revision: str
+    sha256: str
+    size_bytes: int
+
+
+class Published(Record, frozen=True, kw_only=True):
+    checkpoint: Checkpoint
+    sha256: str  # Of the ONNX file that is built from it.
+
+
+class Facts(Record, frozen=True, kw_only=True, omit_defaults=True):
     """What the exporter records of a model. Shapes and `macs` are at batch 1."""
 
     name: str
@@ -19,18 +50,38 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
     task: str
     sha256: str
     size_bytes: int
-    parameters: int  # Every initializer element in the file.
+    parameters: int  # The weights in the file, without constants such as masks.
     macs: int
     opset: int
     operators: dict[str, int]
     inputs: list[ModelInput]
+    probes: dict[str, Probe]
     outputs: dict[str, list[int]]  # The batch is axis 0.
+    data_file: str | None = None  # Where the weights are, if protobuf cannot hold them.
+    prefill_tokens: int | None = None  # In each item of a language model.
+    published: Published | None = None
 
 
 class Entry(Facts, frozen=True, kw_only=True):
-    """An official model, with the values that its score is relative to."""
+    """An official model with one kind of weights, and the values that its score is relative to."""
 
     reference: Figures
+    weights: Weights = "seeded"
+
+    @property
+    def label(self) -> str:
+        return self.name if self.weights == "seeded" else f"{self.name} (published)"
+
+    @property
+    def model(self) -> Model:
+        """As a report describes it."""
+        return Model(
+            name=self.name,
+            sha256=self.sha256,
+            weights=self.weights,
+            inputs=self.inputs,
+            prefill_tokens=self.prefill_tokens,
+        )
 
 
 class _ReferenceValues(msgspec.Struct, frozen=True):
@@ -38,7 +89,9 @@ class _ReferenceValues(msgspec.Struct, frozen=True):
     models: dict[str, Figures]
 
 
-def entries() -> list[Entry]:
+@functools.cache
+def entries() -> Sequence[Entry]:
+    """With seeded weights, from the quickest tier to the slowest."""
     references = _reference_values().models
     return [
         Entry(**msgspec.structs.asdict(facts), reference=references[facts.name])
@@ -50,6 +103,28 @@ def find(name: str) -> Entry | None:
     """The model of that name, whatever its letter case and its `-`, `_` and `.`."""
     wanted = _bare(name)
     return next((entry for entry in entries() if _bare(entry.name) == wanted), None)
+
+
+def variants(entry: Entry) -> dict[str, Entry]:
+    """A seeded entry with each kind of weights that it has."""
+    found = {"seeded": entry}
+    if entry.published:
+        found["published"] = replace(entry, weights="published", sha256=entry.published.sha256)
+    return found
+
+
+def with_weights(entry: Entry, weights: Weights) -> Entry:
+    if variant := variants(entry).get(weights):
+        return variant
+    others = ", ".join(other.name for other in entries() if other.published)
+    raise InputError(
+        f"{entry.name} has seeded weights only. --weights published is for these: {others}."
+    )
+
+
+def requested(request: ModelRequest) -> Entry | None:
+    entry = None if request.path else find(request.name)
+    return entry and with_weights(entry, request.weights)
 
 
 def group(name: str) -> list[Entry]:

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import io
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from accelbench.measure.feeds import ITEM_COUNT, Tensors
-from accelbench.zoo.catalogue import Facts, read_shipped
+from accelbench.report import Weights
+from accelbench.zoo.catalogue import Entry, Facts, Probe, read_shipped
 from accelbench.zoo.seeding import Stream
 
 # In grey levels either side of mid-grey. 127 of them make 2.49, as in a normalised photograph.
@@ -27,19 +29,59 @@ _GRAIN = 4
 
 # Down and across. Pooling forgets where things are, so images must differ in colour and texture.
 _STRIPE_DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1), (1, 2))
+# Sentences differ in length, so that a backend that drops the mask is seen.
+_EIGHTHS_FILLED = (8, 6, 3, 7, 4)
 
 
-def input_items(entry: Facts) -> list[Tensors]:
+def input_items(facts: Facts) -> list[Tensors]:
     """`ITEM_COUNT` dissimilar inputs at batch 1."""
-    drawn = {spec.name: images(f"{entry.name}/{spec.name}", spec.shape) for spec in entry.inputs}
+    drawn = {
+        given.name: _draw(f"{facts.name}/{given.name}", facts.probes[given.name], given.shape)
+        for given in facts.inputs
+    }
     return [{name: items[index] for name, items in drawn.items()} for index in range(ITEM_COUNT)]
 
 
-def sample_outputs(entry: Facts) -> list[Tensors]:
-    """What ONNX Runtime's CPU provider, unoptimised, returns for each of `input_items`."""
-    with np.load(io.BytesIO(read_shipped(f"data/{entry.name}.outputs.npz"))) as archive:
+def sample_outputs(entry: Entry) -> list[Tensors]:
+    """What ONNX Runtime's CPU provider, unoptimised, returns for each input item, condensed."""
+    with np.load(io.BytesIO(read_shipped(outputs_file(entry.name, entry.weights)))) as archive:
         stacked = {name: archive[name] for name in entry.outputs}
     return [{name: items[index] for name, items in stacked.items()} for index in range(ITEM_COUNT)]
+
+
+def outputs_file(name: str, weights: Weights) -> str:
+    return f"data/{name}{'.published' * (weights == 'published')}.outputs.npz"
+
+
+def _draw(seed: str, probe: Probe, shape: Sequence[int]) -> Sequence[NDArray[Any]]:
+    if probe.kind == "image":
+        return images(seed, shape)
+    if probe.kind == "spectrogram":  # Each band is a channel, so that each has a level of its own.
+        return [
+            image.reshape(shape) / np.float32(2)
+            for image in images(seed, [*shape[:2], 1, shape[2]])
+        ]
+    stream = Stream(seed)
+    if probe.kind == "embeddings":
+        levels = stream.integers(-_WHITE, _WHITE, ITEM_COUNT, *shape)
+        return list(levels.astype(np.float32) / np.float32(_WHITE))
+    width = shape[-1]
+    lengths = [width * eighths // 8 for eighths in _EIGHTHS_FILLED]
+    if probe.kind == "mask":
+        return [(np.arange(width) < length).astype(np.int64)[None] for length in lengths]
+    return [_sentence(stream, probe, width, length)[None] for length in lengths]
+
+
+def _sentence(stream: Stream, probe: Probe, width: int, length: int) -> NDArray[np.int64]:
+    """A model with no padding token gets a full row."""
+    ids = stream.ids(probe.low, probe.high, width)
+    if probe.first is not None:
+        ids[0] = probe.first
+    if probe.padding is not None:
+        ids[length:] = probe.padding
+    if probe.last is not None:
+        ids[length - 1] = probe.last
+    return ids
 
 
 def images(seed: str, shape: Sequence[int]) -> list[NDArray[np.float32]]:

@@ -24,6 +24,10 @@ def header(number: int, length: int) -> bytes:
     return _varint(number << 3 | _LENGTH_PREFIXED) + _varint(length)
 
 
+def nested(number: int, payload: bytes) -> bytes:
+    return header(number, len(payload)) + payload
+
+
 def fields(message: bytes) -> Iterator[Field]:
     """The top-level fields of a message that holds only integers, strings and messages."""
     start = 0

@@ -27,6 +27,10 @@ class Stream:
         unsigned = self.int16(math.prod(shape)).astype(np.int32) + 2**15
         return (low + unsigned % (high - low + 1)).reshape(shape)
 
+    def ids(self, low: int, high: int, count: int) -> NDArray[np.int64]:
+        """Values from `low` to `high` inclusive, for a span as wide as a vocabulary."""
+        return low + (self._bits.random_raw(count) % np.uint64(high - low + 1)).astype(np.int64)
+
     def shuffled(self, values: Sequence[int]) -> list[int]:
         order = np.argsort(self.int16(len(values)), kind="stable")
         return [values[index] for index in order]

@@ -17,12 +17,13 @@ _CHUNK_VALUES = 2**18
 _STD_OF_SUM = 2**16 / math.sqrt(3)
 
 
-class Weight(msgspec.Struct, frozen=True, kw_only=True):
-    """A float32 tensor of seeded values with mean zero and standard deviation `std`."""
+class Weight(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A float32 tensor, and the spread of its seeded values."""
 
     name: str
     shape: list[int]
     std: float
+    mean: float = 0.0
 
     @property
     def size_bytes(self) -> int:
@@ -44,4 +45,5 @@ def chunks(model: str, weight: Weight) -> Iterator[bytes]:
         for draw in stream.int16(4 * count).reshape(count, 4).T:
             values += draw  # Exact: the sums stay far below 2**24.
         values *= step
+        values += np.float32(weight.mean)
         yield values.astype("<f4", copy=False).tobytes()

@@ -35,7 +35,7 @@ class Draft:
         self.request = request
         self.backend = settled_backend(request)
         self.threads = self.backend.threads or 1
-        self._entry = None if request.path else catalogue.find(request.name)
+        self._entry = catalogue.requested(request)
         self.prepared = outcome if isinstance(outcome, Prepared) else None
         self.model = self.prepared.model if self.prepared else unprepared_model(request)
         self.reference = None if request.rate_hz else reference_for(self.model, baselines)
@@ -155,8 +155,8 @@ def describe_backend(choice: BackendChoice, prepared: Prepared | None) -> Backen
 
 
 def unprepared_model(request: ModelRequest) -> Model:
-    if request.path is None and (entry := catalogue.find(request.name)):
-        return Model(name=entry.name, sha256=entry.sha256, weights="seeded", inputs=entry.inputs)
+    if entry := catalogue.requested(request):
+        return entry.model
     reasons = {"sha256": "the model was not prepared"}
     return Model(name=request.name, sha256=None, weights="own", null_reasons=reasons)
 

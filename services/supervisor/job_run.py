@@ -59,9 +59,8 @@ class JobRun:
             await self._onlookers.end()
 
     async def _prepare(self, request: ModelRequest, index: int) -> m.Prepared | Reason:
-        self._work.progress(f"{request.name}: preparing")
         try:
-            prepared = await workers.prepare_model(self._run_dir, request, index)
+            prepared = await workers.prepare_model(self._work, request, index)
         except ChildFailedError as error:
             return error.reason
         if prepared.rebuilt:
@@ -170,7 +169,7 @@ class JobRun:
             return m.Checked(deviation=None, why_not=measured.outputs_lost)
         limits = draft.request.limits
         task = m.CheckOutputs(prepared=prepared, batch=batch, threads=draft.threads)
-        timeout_s = limits.timeout_seconds + _REFERENCE_SLOWDOWN * measured.call_s
+        timeout_s = workers.loading_s(limits, prepared) + _REFERENCE_SLOWDOWN * measured.call_s
         try:
             return await workers.ask_prepare(
                 self._run_dir, limits, "checking the outputs", task, m.Checked, timeout_s
@@ -184,7 +183,12 @@ class JobRun:
         task = m.ListOperators(prepared=prepared, backend=draft.backend, batch=batch)
         try:
             listed = await workers.ask_prepare(
-                self._run_dir, limits, "profiling", task, m.OperatorsRun, limits.timeout_seconds
+                self._run_dir,
+                limits,
+                "profiling",
+                task,
+                m.OperatorsRun,
+                workers.loading_s(limits, prepared),
             )
         except ChildFailedError as error:
             draft.disclosure = replace(draft.disclosure, null_reasons={"operators_run": str(error)})

@@ -17,7 +17,7 @@ _MOST_SWAPPED = 16 * MB
 class MemoryGuard:
     def __init__(self, reserve_mb: float | None, root: Path = Path("/")) -> None:
         self._headroom = Headroom(root)
-        self._reserve = self._headroom.default_reserve() if reserve_mb is None else reserve_mb * MB
+        self._reserve = self._headroom.reserve(reserve_mb)
         self.tripped: str | None = None
 
     async def watch(self, pid: int) -> None:

@@ -120,9 +120,8 @@ class SoakRun:
     async def _prepare(self, index: int) -> None:
         request, asked_batch, place = self._asked[index]
         run_dir, limits = self._work.run_dir, request.limits
-        self._work.progress(f"{request.name}: preparing")
         if place not in self._prepared:
-            self._prepared[place] = await workers.prepare_model(run_dir, request, place)
+            self._prepared[place] = await workers.prepare_model(self._work, request, place)
         prepared = self._prepared[place]
         fixed = prepared.model.fixed_batch
         if fixed and asked_batch not in (0, fixed):

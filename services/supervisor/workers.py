@@ -18,6 +18,7 @@ from accelbench.messages import (
     Sustain,
 )
 
+from .assignment import Assignment
 from .children import running
 from .memory_guard import MemoryGuard
 from .onlookers import Onlookers
@@ -29,6 +30,7 @@ Hear = Callable[[Message], Awaitable[None]]
 OVERRUN = 4
 _GRACE_S = 20.0
 _START_UP_S = 30.0
+_GB = 2**30
 
 
 async def ask_prepare(
@@ -40,10 +42,22 @@ async def ask_prepare(
         return await child.expect(answer, timeout_s)
 
 
-async def prepare_model(run_dir: Path, request: ModelRequest, index: int) -> Prepared:
-    task = PrepareModel(request=request, scratch=str(run_dir / f"model-{index}"))
-    timeout_s = request.limits.prepare_timeout_seconds
-    return await ask_prepare(run_dir, request.limits, "preparing", task, Prepared, timeout_s)
+async def prepare_model(work: Assignment, request: ModelRequest, index: int) -> Prepared:
+    work.progress(f"{request.name}: preparing")
+    limits = request.limits
+    task = PrepareModel(request=request, scratch=str(work.run_dir / f"model-{index}"))
+    async with running("prepare", work.run_dir, MemoryGuard(limits.memory_reserve_mb)) as child:
+        await child.send(task, max(limits.prepare_timeout_seconds, _START_UP_S))
+        child.step = "preparing"
+        while isinstance(message := await child.receive(limits.prepare_timeout_seconds), Step):
+            work.progress(f"{request.name}: {message.name}", done=message.done)
+    assert isinstance(message, Prepared), message
+    return message
+
+
+def loading_s(limits: Limits, prepared: Prepared) -> float:
+    """The limit for loading and a first call. Gigabytes take minutes to come off an SD card."""
+    return limits.timeout_seconds * max(1.0, prepared.size_bytes / _GB)
 
 
 async def infer(
@@ -59,7 +73,12 @@ async def sustain(
 
 
 async def _follow(
-    run_dir: Path, limits: Limits, task: Message, onlookers: Onlookers, hear: Hear, last: type[M]
+    run_dir: Path,
+    limits: Limits,
+    task: Measure | Sustain,
+    onlookers: Onlookers,
+    hear: Hear,
+    last: type[M],
 ) -> M:
     async with running("inference", run_dir, MemoryGuard(limits.memory_reserve_mb)) as child:
         await onlookers.watch(child.pid)
@@ -68,9 +87,9 @@ async def _follow(
         while not isinstance(message := await child.receive(timeout_s), last):
             if isinstance(message, Step):
                 child.step = message.name
-                timeout_s = limits.timeout_seconds
+                timeout_s = loading_s(limits, task.prepared)
                 if message.expected_s is not None:
-                    timeout_s = min(timeout_s, _GRACE_S) + OVERRUN * message.expected_s
+                    timeout_s = min(limits.timeout_seconds, _GRACE_S) + OVERRUN * message.expected_s
             await hear(message)
     await onlookers.watch(None)
     return message

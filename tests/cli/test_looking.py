@@ -1,9 +1,7 @@
-"""The commands that only look: env, list, inspect and fetch."""
+"""The commands that only look: env and inspect."""
 
-import hashlib
 import json
 import time
-from pathlib import Path
 
 import pytest
 
@@ -90,23 +88,6 @@ def test_env_says_what_is_wrong_with_a_meter(bench, meter, words):
         run.find("meter_guard")
     assert words in sensors(run.finish())["power-command"]["reason"]
     run.assert_nothing_is_left()
-
-
-def test_fetch_builds_what_list_then_shows_as_cached(bench):
-    def cached():
-        return {row["name"]: row["cached"] for row in json.loads(bench("list", "--json").stdout)}
-
-    assert cached() == {"resnet50": False, "mobilenetv2": False}
-    path = Path(bench("fetch", "MobileNet_v2").stdout.strip())
-    assert cached() == {"resnet50": False, "mobilenetv2": True}
-    assert "UltraFast" in bench("list").stdout
-
-    by_name, by_path = (
-        json.loads(bench("inspect", m, "--json").stdout) for m in ("mobilenetv2", path)
-    )
-    assert by_name["sha256"] == hashlib.sha256(path.read_bytes()).hexdigest()
-    for key in ("sha256", "size_bytes", "opset", "parameters", "inputs", "outputs", "operators"):
-        assert by_name[key] == by_path[key]
 
 
 def test_inspect_shows_free_sizes(bench, tmp_path):

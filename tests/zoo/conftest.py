@@ -1,7 +1,9 @@
 import pytest
 
 from accelbench import paths
-from accelbench.zoo import cache, catalogue
+from accelbench.zoo import catalogue
+
+from support import official
 
 
 @pytest.fixture(autouse=True)
@@ -14,12 +16,13 @@ def entry(request):
     return request.param
 
 
-@pytest.fixture(scope="session")
-def model_file(entry, tmp_path_factory):
-    """The official file, built once for all the tests that only read it."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(paths.HOME_VARIABLE, str(tmp_path_factory.mktemp(entry.name)))
-        cache.ensure(entry)
-        path = cache.model_path(entry)
-    yield path
-    path.unlink()
+@pytest.fixture(scope="session", params=official.VARIANTS, ids=lambda entry: entry.label)
+def variant(request):
+    return request.param
+
+
+@pytest.fixture(scope="session", params=official.SMALL, ids=lambda entry: entry.name)
+def built(request, tmp_path_factory):
+    """Built once for all the tests that only read it."""
+    with official.build(request.param, tmp_path_factory.mktemp("home")) as model:
+        yield model

@@ -18,13 +18,13 @@ MODEL = catalogue.find("mobilenetv2")
 # Stops halfway through a build until its standard input closes.
 PAUSING_BUILDER = """
 import sys
-from accelbench.zoo import assemble, cache, catalogue
+from accelbench.zoo import cache, catalogue
 
 paused = False
 
-def pause_once(share):
+def pause_once(doing, share):
     global paused
-    if share > 0.5 and not paused:
+    if doing == "assembling" and share > 0.5 and not paused:
         paused = True
         print("halfway", flush=True)
         sys.stdin.read()
@@ -72,11 +72,13 @@ def assert_only_the_official_file_is_cached():
 def test_a_model_is_built_once():
     assert not cache.is_cached(MODEL)
     shares = []
-    assert cache.ensure(MODEL, shares.append) == "built"
+    assert cache.ensure(MODEL, lambda _, share: shares.append(share)) == "built"
     assert shares == sorted(shares)
     assert shares[0] < 0.1 < shares[-1] == 1
     assert cache.is_cached(MODEL)
-    assert cache.ensure(MODEL, lambda _: pytest.fail("built again")) == "cached"
+    doings = set()
+    assert cache.ensure(MODEL, lambda doing, _: doings.add(doing)) == "cached"
+    assert doings == {"checking its hash"}
     assert_only_the_official_file_is_cached()
 
 
@@ -131,7 +133,7 @@ def test_a_waiting_build_takes_over_from_a_killed_one():
 
 
 def test_an_interrupted_build_leaves_nothing():
-    def interrupt(share):
+    def interrupt(_, share):
         if share > 0.5:
             raise KeyboardInterrupt
 
@@ -153,8 +155,8 @@ def test_missing_shipped_files_are_not_blamed_on_the_cache():
 
 def test_a_full_disk_is_refused_before_anything_is_written(monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2**20))
-    with pytest.raises(InputError, match=r"needs 13\.\d MB .* 1\.0 MB free.*ACCELBENCH_HOME"):
-        cache.ensure(MODEL, lambda _: pytest.fail("began to write"))
+    with pytest.raises(InputError, match=r"needs 77 MB .* 1 MB free.*ACCELBENCH_HOME"):
+        cache.ensure(MODEL, lambda *_: pytest.fail("began to write"))
 
 
 def test_a_write_that_fails_midway_is_one_line_and_leaves_nothing():

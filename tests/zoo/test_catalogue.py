@@ -6,6 +6,31 @@ import pytest
 
 from accelbench.zoo import catalogue
 
+from support import official
+
+# The published parameters, those of them that the file lacks, and GMACs at batch 1.
+SIZES = {
+    # Folding leaves one of a BatchNorm channel's two parameters.
+    "resnet50": (25_557_032, 26_560, 4.089),
+    "mobilenetv2": (3_504_872, 17_056, 0.301),
+    "vit": (86_567_656, 0, 17.564),
+    # Its frozen BatchNorms count as no parameters, and each channel folds into a bias.
+    # No count of its MACs is published.
+    "table-transformer": (28_799_431, -4_800, 29.98),
+    "distilbert": (66_362_880, 0, 5.59),
+    "gte": (33_360_000, 147_840, 2.87),  # The pooler is unused.
+    "segformer": (3_752_694, 256, 8.39),
+    "depth-anything": (24_785_089, 74_240, 57.6),  # A mask token and two convolutions are unused.
+    "bert": (109_482_240, 590_592, 11.17),
+    # The last two of the image encoder's layers are unused, and they are 7.59 of 49.4 GMACs.
+    "clipseg": (150_747_746, 14_570_497, 49.4 - 7.59),
+    "clip": (151_277_313, 1, 7.39),
+    "qwen3-0.6b": (596_049_920, 0, 58.4),
+    "gemma3-1b-it": (999_885_952, 0, 90.5),
+    "qwen2.5-vl-decoder": (3_085_938_688, 0, 357.9),
+    "whisper": (37_760_640, 0, 21.3),
+}
+
 
 @pytest.mark.parametrize("name", ["mobilenetv2", "MobileNetV2", "mobilenet_v2", "Mobile-Net.v2"])
 def test_a_name_is_found_however_it_is_spelt(name):
@@ -22,15 +47,24 @@ def test_every_model_has_reference_values_that_a_score_can_divide_by(entry):
     assert catalogue.reference_description()
 
 
-@pytest.mark.parametrize(
-    ("name", "published", "normalised_channels", "constants", "gmacs"),
-    [("resnet50", 25_557_032, 26_560, 0, 4.089), ("mobilenetv2", 3_504_872, 17_056, 2, 0.301)],
-)
-def test_sizes_are_the_published_ones(name, published, normalised_channels, constants, gmacs):
-    entry = catalogue.find(name)
-    # Folding leaves one of a BatchNorm channel's two parameters.
-    assert entry.parameters == published - normalised_channels + constants
-    assert round(entry.macs / 1e9, 3) == gmacs
+def test_sizes_are_the_published_ones(entry):
+    published, not_in_the_file, gmacs = SIZES[entry.name]
+    assert entry.parameters == published - not_in_the_file
+    assert entry.macs / 1e9 == pytest.approx(gmacs, rel=0.002)
+
+
+def test_all_and_a_tier_name_groups_of_models():
+    assert [entry.name for entry in catalogue.group("ALL")] == list(SIZES)
+    assert [entry.name for entry in catalogue.group("slow")] == ["clipseg", "clip"]
+    assert [entry.name for entry in catalogue.group("ultra-fast")] == ["resnet50", "mobilenetv2"]
+    assert [len(catalogue.group(name)) for name in ("Fast", "Mid", "very_slow")] == [4, 3, 4]
+    assert catalogue.group("resnet50") == []
+
+
+def test_five_models_have_published_weights_each_with_a_hash_of_its_own():
+    names = [variant.name for variant in official.VARIANTS if variant.weights == "published"]
+    assert names == ["resnet50", "vit", "distilbert", "bert", "whisper"]
+    assert len({variant.sha256 for variant in official.VARIANTS}) == 20
 
 
 @pytest.mark.parametrize(

@@ -1,78 +1,73 @@
 import hashlib
-import math
-from collections import Counter
 
 import msgspec
 import numpy as np
 import onnx
 import pytest
 
-from accelbench.zoo import weights
+from accelbench.graph.describe import describe_file
+from accelbench.zoo import assemble, build, cache, catalogue, weights
+from accelbench.zoo.digests import Tally
 
-# Written out, so that regenerating the catalogue cannot change a released model unnoticed.
-RELEASED = {
-    "resnet50": "508daf540473b040a58c47a78d9eb37db6335767558d4b917f842b268904160b",
-    "mobilenetv2": "a14010a05183ed47075ec711b3ebcfdff6a1f05c7947df6e3b86b34190692387",
-}
-OPERATORS = {"Add", "Clip", "Conv", "Flatten", "Gemm", "GlobalAveragePool", "MaxPool", "Relu"}
+from support import official, released
 
 
 @pytest.fixture(scope="module")
-def model(model_file):
-    return onnx.load(model_file)
+def model(built):
+    return onnx.load(built.path)
 
 
-def shape_of(value):
-    return [size.dim_param or size.dim_value for size in value.type.tensor_type.shape.dim]
+def test_the_catalogue_has_the_released_hashes():
+    assert {variant.label: variant.sha256 for variant in official.VARIANTS} == released.HASHES
 
 
-def test_the_file_has_its_released_hash(entry, model_file):
-    content = model_file.read_bytes()
-    assert hashlib.sha256(content).hexdigest() == entry.sha256 == RELEASED[entry.name]
-    assert len(content) == entry.size_bytes
+def test_the_file_has_its_hash_and_size(built):
+    content = built.path.read_bytes()
+    assert hashlib.sha256(content).hexdigest() == built.entry.sha256
+    assert len(content) == built.entry.size_bytes
 
 
-def test_the_file_is_valid_and_framed_as_protobuf_would_frame_it(model, model_file):
+def test_the_file_is_valid_and_framed_as_protobuf_would_frame_it(model, built):
     onnx.checker.check_model(model, full_check=True)
-    identical = model.SerializeToString() == model_file.read_bytes()
+    identical = model.SerializeToString() == built.path.read_bytes()
     assert identical  # Apart, or a failure would print a hundred megabytes.
 
 
-def test_the_catalogue_describes_the_file(entry, model):
-    graph = model.graph
-    assert Counter(node.op_type for node in graph.node) == entry.operators
-    assert sum(math.prod(tensor.dims) for tensor in graph.initializer) == entry.parameters
-    assert {value.name: shape_of(value) for value in graph.input} == {
-        given.name: ["batch", *given.shape[1:]] for given in entry.inputs
-    }
-    assert {value.name: shape_of(value) for value in graph.output} == {
-        name: ["batch", *shape[1:]] for name, shape in entry.outputs.items()
-    }
+def test_no_two_weights_are_equal_for_a_runtime_to_share(built, model):
+    recipe = {weight.name for weight in assemble.shipped(built.entry.name)[1]}
+    tensors = [tensor for tensor in model.graph.initializer if tensor.name in recipe]
+    assert len({hashlib.sha256(tensor.raw_data).digest() for tensor in tensors}) == len(recipe)
 
 
-def test_the_graph_is_one_that_old_runtimes_open(entry, model):
-    assert model.ir_version == 8
-    assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", 17)]
-    assert entry.opset == 17
-    assert {(node.domain, node.op_type) for node in model.graph.node} <= {
-        ("", operator) for operator in OPERATORS
-    }
+def test_weights_in_a_data_file_give_the_same_answers_and_are_in_the_hash(tmp_path):
+    """mobilenetv2, laid out as the models of over 2 GB are."""
+    inline = catalogue.find("mobilenetv2")
+    paths = [tmp_path / "model.onnx", tmp_path / "mobilenetv2.onnx.data"]
+    contents = assemble.assemble(
+        *assemble.shipped(inline.name), lambda one: weights.chunks(inline.name, one), paths[1].name
+    )
+    sha256 = build.write(paths, contents, Tally("", 0, lambda *_: None))
+    size = sum(path.stat().st_size for path in paths)
+    entry = msgspec.structs.replace(inline, data_file=paths[1].name, sha256=sha256, size_bytes=size)
 
+    assert cache.ensure(entry) == "built"
+    path, data = cache.files(entry)
+    assert describe_file(path)[0].sha256 == sha256
+    places = [
+        {place.key: place.value for place in tensor.external_data}
+        for tensor in onnx.load(path, load_external_data=False).graph.initializer
+    ]
+    assert {int(place["offset"]) % 4096 for place in places if place} == {0}
+    run = official.backend(entry, official.open_session(path))
+    assert official.tolerance_used(entry, run, 2, "fp32") < 0.02
 
-def test_the_graph_holds_nothing_incidental(model):
-    graph = model.graph
-    assert not model.producer_version
-    assert not model.metadata_props
-    assert not any(part.doc_string for part in (model, graph, *graph.node, *graph.initializer))
-    read = {name for node in graph.node for name in node.input}
-    assert {tensor.name for tensor in graph.initializer} <= read
-    unread = {name for node in graph.node for name in node.output} - read
-    assert unread == {value.name for value in graph.output}
-
-
-def test_no_two_weights_are_equal_for_a_runtime_to_share(model):
-    digests = [hashlib.sha256(tensor.raw_data).digest() for tensor in model.graph.initializer]
-    assert len(set(digests)) == len(digests)
+    with data.open("r+b") as file:
+        file.write(b"\xff")
+    assert cache.ensure(entry) == "rebuilt"
+    data.unlink()
+    assert not cache.is_cached(entry)
+    assert cache.ensure(entry) == "rebuilt"
+    assert cache.clear([entry]) == size
 
 
 def test_weights_have_the_spread_that_the_recipe_asks_for():

@@ -1,31 +1,41 @@
-import hashlib
 import itertools
 
 import numpy as np
 import pytest
 
 from accelbench.measure.feeds import ITEM_COUNT
-from accelbench.zoo import probes
+from accelbench.zoo import catalogue, probes
+from accelbench.zoo.condense import condense
 
-# The shipped sample outputs are right for these inputs and no others.
-INPUT_DIGESTS = {"resnet50": "e016943115e3fccc", "mobilenetv2": "9639070be1f06c1c"}
+from support import released
 
 
 def test_inputs_repeat_bit_for_bit(entry):
-    content = b"".join(x.tobytes() for item in probes.input_items(entry) for x in item.values())
-    assert hashlib.sha256(content).hexdigest()[:16] == INPUT_DIGESTS[entry.name]
+    assert released.input_digest(entry) == released.INPUT_DIGESTS[entry.name]
 
 
-def test_inputs_and_outputs_have_the_catalogued_shapes(entry):
+def test_inputs_have_the_catalogued_shapes(entry):
     inputs = {given.name: (given.dtype, given.shape) for given in entry.inputs}
     assert [
         {name: (values.dtype.name, list(values.shape)) for name, values in item.items()}
         for item in probes.input_items(entry)
     ] == [inputs] * ITEM_COUNT
-    assert [
-        {name: list(values.shape) for name, values in item.items()}
-        for item in probes.sample_outputs(entry)
-    ] == [entry.outputs] * ITEM_COUNT
+
+
+def test_sample_outputs_have_the_shapes_that_a_run_condenses_to(variant):
+    condensed = condense({name: np.zeros(shape) for name, shape in variant.outputs.items()})
+    for item in probes.sample_outputs(variant):
+        assert {name: values.shape for name, values in item.items()} == {
+            name: values.shape for name, values in condensed.items()
+        }
+        assert all(np.isfinite(values).all() for values in item.values())
+
+
+def test_a_mask_covers_the_sentence_and_not_its_padding():
+    items = probes.input_items(catalogue.find("bert"))
+    for item in items:
+        assert np.array_equal(item["attention_mask"], item["input_ids"] != 0)
+    assert len({int(item["attention_mask"].sum()) for item in items}) == ITEM_COUNT
 
 
 @pytest.mark.parametrize(
