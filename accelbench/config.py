@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
 import sys
 from importlib import resources
@@ -28,6 +29,8 @@ Batches = Annotated[list[Annotated[int, Meta(ge=1, le=65_536)]], Meta(min_length
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Delay = Annotated[float, Meta(ge=0, le=60)]
 Shape = Annotated[list[Annotated[int, Meta(ge=0, le=2**31)]], Meta(max_length=32)]
+Values = Annotated[list[bool | int | float | str], Meta(min_length=1, max_length=65_536)]
+Range = Annotated[list[int | float], Meta(min_length=2, max_length=2)]
 Command = Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")]
 Words = Annotated[str, Meta(min_length=1, max_length=2000)]
 Columns = Annotated[list[Annotated[int, Meta(ge=1, le=1000)] | Words], Meta(max_length=2)]
@@ -41,7 +44,20 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class InputSection(Section, frozen=True):
-    shape: Shape
+    shape: Shape | UnsetType = UNSET
+    values: Values | UnsetType = UNSET
+    range: Range | UnsetType = UNSET
+    batch_axis: Annotated[int, Meta(ge=0, le=31)] | UnsetType | None = UNSET
+
+    def __post_init__(self) -> None:
+        if self.values and self.range:
+            raise ValueError("It has both `values` and a `range`, and can have only one")
+        for one in (*(self.values or ()), *(self.range or ())):
+            is_huge = isinstance(one, int) and not -(2**63) <= one < 2**64
+            if is_huge or (isinstance(one, float) and not math.isfinite(one)):
+                raise ValueError("Expected finite numbers of up to 64 bits")
+        if self.range and self.range[0] > self.range[1]:
+            raise ValueError("Expected the least value first in `range`")
 
 
 class Defaults(Section, frozen=True):
@@ -167,11 +183,22 @@ def overlay(*layers: Section) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for layer in layers:
         for key, value in msgspec.structs.asdict(layer).items():
-            if isinstance(value, dict):
+            if key == "inputs" and isinstance(value, dict):
+                below = merged.get(key, {})
+                merged[key] = below | {n: _over(below.get(n), one) for n, one in value.items()}
+            elif isinstance(value, dict):
                 merged[key] = {**merged.get(key, {}), **value}
             elif value is not UNSET:
                 merged[key] = value
     return merged
+
+
+def _over(below: InputSection | None, above: InputSection) -> InputSection:
+    """Key by key, so that --shape keeps the config's values."""
+    keys = overlay(below or above, above)
+    if above.values or above.range:
+        keys |= {"values": above.values, "range": above.range}
+    return InputSection(**keys)
 
 
 class BadKey(Exception):  # noqa: N818
@@ -212,14 +239,30 @@ def _tidy(table: Any, section: type[Section], place: str) -> Any:
         elif key == "column":
             columns = value if isinstance(value, list) else [] if value is None else [value]
             value = [int(one) if re.fullmatch("[0-9]{1,9}", str(one)) else one for one in columns]
+        elif key == "values":
+            value = _flat(value)
         elif isinstance(value, str) and key != "pattern":
             value = _from_text(key, value.strip(), where)
         tidy[key] = value
     return tidy
 
 
+def _flat(value: Any) -> list[Any]:
+    """One value, or a tensor's written row by row."""
+    flat = [value]
+    while any(isinstance(one, list) for one in flat):
+        flat = [inner for one in flat for inner in (one if isinstance(one, list) else [one])]
+    return flat
+
+
 def _suggest_key(key: str, section: type[Section]) -> str:
-    homes: dict[str, type[Section]] = {**_SUBSECTIONS, "models.NAME": ModelSection}
+    if section is InputSection and key in ("min", "max", "low", "high"):
+        return "Write range = [least, greatest]."
+    homes: dict[str, type[Section]] = {
+        **_SUBSECTIONS,
+        "models.NAME": ModelSection,
+        "models.NAME.inputs.NAME": InputSection,
+    }
     for name, home in homes.items():
         if key in home.__struct_fields__:
             return f"It belongs under {name}."
@@ -231,13 +274,15 @@ def _from_text(key: str, text: str, where: str) -> Any:
         if text.lower() not in choices:
             raise BadKey(where, f"unknown {key} {text!r}. {suggest(text, choices)}")
         return text.lower()
+    if (key, text.lower()) in (("shape", "scalar"), ("batch_axis", "none")):
+        return [] if key == "shape" else None
     if key in ("batches", "shape"):
         sizes = re.split(r"[,x\u00d7\s]+" if key == "shape" else r"[,\s]+", text.lower())
         if not all(re.fullmatch(r"[0-9]{1,12}", size) for size in sizes):
             example = "1x3x224x224" if key == "shape" else "1,2,4"
             raise BadKey(where, f"{text!r} is not a list of sizes. Write it like {example}.")
         return [int(size) for size in sizes]
-    if key in ("threads", "warmup", "min_calls", "repeats", "max_crashes"):
+    if key in ("threads", "warmup", "min_calls", "repeats", "max_crashes", "batch_axis"):
         if not re.fullmatch(r"-?[0-9]{1,12}", text):
             raise BadKey(where, f"{text!r} is not a whole number. Write it in digits alone.")
         return int(text)

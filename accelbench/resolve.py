@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec import UNSET
+
 from accelbench import backends, config, power_settings
 from accelbench.config import Config, PowerSection, SoakSection
 from accelbench.errors import InputError, one_line, suggest
@@ -88,11 +90,18 @@ def _model(spec: ModelSpec, own: Config, folder: str, uploads: dict[str, str]) -
 def _request(
     name: str, path: str | None, inputs: str | None, values: dict[str, Any]
 ) -> ModelRequest:
+    def of_inputs(key: str) -> dict[str, Any]:
+        each = {one: getattr(entry, key) for one, entry in values.get("inputs", {}).items()}
+        return {one: value for one, value in each.items() if value is not UNSET}
+
     return ModelRequest(
         name=name,
         path=path,
         inputs_path=inputs,
-        shapes={name: entry.shape for name, entry in values.get("inputs", {}).items()},
+        shapes=of_inputs("shape"),
+        values=of_inputs("values"),
+        ranges=of_inputs("range"),
+        batch_axes=of_inputs("batch_axis"),
         backend=backends.choose(values["backend"], values["options"], values["threads"]),
         batches=values["batches"] and sorted(set(values["batches"])),
         warmup=values["warmup"],

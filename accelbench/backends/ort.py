@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import json
 import os
 import re
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from accelbench.backends import narrow
 from accelbench.errors import one_line
 from accelbench.job import BackendChoice
 from accelbench.measure.feeds import Tensors
@@ -31,6 +34,7 @@ _LEVELS = {
     "basic": onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC,
     "off": onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL,
 }
+_QUICK_CALL_S = 0.25
 _ONLY_FATAL_LOGS = 4  # Errors arrive as exceptions, and a warning per call would be timed.
 # The C++ file and signature that raised an error are longer than the error, and mislead the search.
 _BOILERPLATE = re.compile(
@@ -51,33 +55,47 @@ class OrtSession:
         self._choice = choice
         self._names = [output.name for output in session.get_outputs()]
         self._binding: Any = None
-        self._feed: Tensors = {}
+        self._feed: dict[str, Any] = {}
         self._call_path = ""
         self._bindable = _is_bindable(session)
+        self._tried = False
 
     def bind(self, feed: Tensors) -> Callable[[], object]:
-        self._feed = feed
-        call = self._bound_call(feed) if self._bindable else self._plain_call(feed)
+        self._feed = _encoded(self._session, feed)
+        call = self._bound_call() if self._bindable else self._plain_call()
+        started = time.monotonic()
         call()
+        if self._bindable and not self._tried and time.monotonic() - started < _QUICK_CALL_S:
+            self._tried = True
+            try:
+                call()
+                call()
+            except RuntimeError:  # An output changes its size, whatever the model declares.
+                self._bindable = False
+                return self.bind(feed)
         return call
 
     def outputs(self) -> Tensors:
         if self._bindable:
-            return _named(self._names, self._binding.copy_outputs_to_cpu())
-        return _named(self._names, self._session.run(self._names, self._feed))
+            return _named(self._names, self._binding.get_outputs())
+        return _named(self._names, _runner(self._session, self._feed)())
 
     def settings(self) -> dict[str, str]:
         return {"provider": _PROVIDER, "call": self._call_path, **self._choice.options}
 
-    def _plain_call(self, feed: Tensors) -> Callable[[], object]:
-        self._call_path = "run"
-        return functools.partial(self._session.run, self._names, feed)
+    def _plain_call(self) -> Callable[[], object]:
+        call = _runner(self._session, self._feed)
+        self._call_path = call.func.__name__
+        return call
 
-    def _bound_call(self, feed: Tensors) -> Callable[[], object]:
+    def _bound_call(self) -> Callable[[], object]:
         """Bind once. Right for the CPU alone: a GPU provider would upload here, untimed."""
         binding = self._binding = self._session.io_binding()
-        for name, tensor in feed.items():
-            binding.bind_cpu_input(name, tensor)
+        for name, tensor in self._feed.items():
+            if isinstance(tensor, np.ndarray):
+                binding.bind_cpu_input(name, tensor)
+            else:
+                binding.bind_ortvalue_input(name, tensor)
         for name in self._names:
             # The first call allocates each output, and later calls write into it.
             binding.bind_output(name)
@@ -106,7 +124,7 @@ def load_reference(model: Path, threads: int) -> Callable[[Tensors], Tensors]:
     choice = BackendChoice(name="onnxruntime", device="cpu", options=options, threads=threads)
     session = _open(model, _options(choice))
     names = [output.name for output in session.get_outputs()]
-    return lambda feed: _named(names, session.run(names, feed))
+    return lambda feed: _named(names, _runner(session, _encoded(session, feed))())
 
 
 def operators_run(
@@ -117,7 +135,7 @@ def operators_run(
     options.enable_profiling = True
     options.profile_file_prefix = str(scratch / "profile")
     session = _open(model, options)
-    session.run(None, feed)
+    _runner(session, _encoded(session, feed))()
     profile = Path(session.end_profiling())
     nodes = {
         (event["name"], event["args"].get("node_index")): event["args"]["op_name"]
@@ -128,8 +146,12 @@ def operators_run(
     return dict(sorted(Counter(nodes.values()).items()))
 
 
+def message(error: Exception) -> str:
+    return " ".join(_BOILERPLATE.sub("", str(error)).split()) or type(error).__name__
+
+
 def failure(error: Exception) -> Reason:
-    detail = one_line(_BOILERPLATE.sub("", str(error))) or type(error).__name__
+    detail = one_line(message(error))
     if isinstance(error, MemoryError):
         return Reason(kind="oom", detail=detail)
     kinds = (kind for kind, pattern in _FAILURES if re.search(pattern, detail, re.IGNORECASE))
@@ -168,6 +190,44 @@ def _is_bindable(session: Any) -> bool:
     )
 
 
+def _narrow_type(declared: str) -> str | None:
+    name = declared.removeprefix("tensor(").removesuffix(")")
+    return name if name in narrow.TYPES else None
+
+
+def _encoded(session: Any, feed: Tensors) -> dict[str, Any]:
+    """With the runtime's own tensors in place of those that NumPy cannot hold."""
+    encoded: dict[str, Any] = dict(feed)
+    for value in (*session.get_inputs(), *session.get_overridable_initializers()):
+        if (name := _narrow_type(value.type)) and value.name in feed:
+            shape, data = list(feed[value.name].shape), narrow.to_bytes(name, feed[value.name])
+            tensor = onnxruntime.OrtValue.ortvalue_from_shape_and_type(shape, narrow.TYPES[name][0])
+            if data:
+                ctypes.memmove(tensor.data_ptr(), data, len(data))
+            encoded[value.name] = tensor
+    return encoded
+
+
+def _runner(session: Any, feed: dict[str, Any]) -> functools.partial[Any]:
+    """The plain call. `run` would fail on an output that NumPy cannot hold."""
+    outputs = session.get_outputs()
+    names = [value.name for value in outputs]
+    if not any(_narrow_type(value.type) for value in outputs):
+        return functools.partial(session.run, names, feed)
+    wrap = onnxruntime.OrtValue.ortvalue_from_numpy
+    wrapped = {
+        name: wrap(one) if isinstance(one, np.ndarray) else one for name, one in feed.items()
+    }
+    return functools.partial(session.run_with_ort_values, names, wrapped)
+
+
+def _copied(value: Any) -> NDArray[Any]:
+    if (name := _narrow_type(value.data_type())) is None:
+        return np.array(value.numpy())
+    size = narrow.size_bytes(name, value.shape())
+    return narrow.from_bytes(name, ctypes.string_at(value.data_ptr(), size), value.shape())
+
+
 def _named(names: list[str], values: list[Any]) -> Tensors:
     pairs = zip(names, values, strict=True)
     return {part: tensor for name, value in pairs for part, tensor in _as_tensors(name, value)}
@@ -182,5 +242,7 @@ def _as_tensors(name: str, value: Any) -> Iterator[tuple[str, NDArray[Any]]]:
         keys = sorted(value)
         yield f"{name}.keys", np.array(keys)
         yield f"{name}.values", np.array([value[key] for key in keys])
+    elif isinstance(value, onnxruntime.OrtValue):
+        yield from _as_tensors(name, _copied(value))
     elif value is not None:
         yield name, value.astype(str) if value.dtype == object else value

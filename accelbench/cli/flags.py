@@ -120,14 +120,13 @@ class MeasureFlags(SiteFlags):
         )
 
     def spec(self, user: Config) -> JobSpec:
-        shapes = _pairs("--shape", self.shape, "NAME=1x3x224x224")
         overrides = _section(
             ModelSection,
             backend=self.backend,
             options=_pairs("--option", self.option, "KEY=VALUE"),
             threads=self.threads,
             batches=self.batches,
-            inputs={name: {"shape": shape} for name, shape in shapes.items()},
+            inputs=_shape_keys(self.shape),
             min_seconds=self.min_seconds,
             min_calls=self.min_calls,
             repeats=self.repeats,
@@ -181,6 +180,16 @@ def split_names(values: Sequence[str]) -> list[str]:
     if not names:
         raise InputError("No model was named. Give one from `bench list`, or an .onnx file.")
     return names
+
+
+def shapes(values: Sequence[str]) -> dict[str, list[int]]:
+    inputs = _section(ModelSection, inputs=_shape_keys(values)).inputs or {}
+    return {name: entry.shape or [] for name, entry in inputs.items()}
+
+
+def _shape_keys(values: Sequence[str]) -> dict[str, dict[str, str]]:
+    pairs = _pairs("--shape", values, "NAME=1x3x224x224")
+    return {name: {"shape": shape} for name, shape in pairs.items()}
 
 
 def _pairs(flag: str, values: Sequence[str], form: str) -> dict[str, str]:

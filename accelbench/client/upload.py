@@ -14,6 +14,8 @@ from accelbench.errors import InputError
 Send = Callable[[p.Request], Awaitable[p.Held]]
 OnProgress = Callable[[p.Event], None]
 
+_MOST_FILES = 4096  # Of `ModelSpec.files`.
+
 
 def by_hash(spec: p.JobSpec) -> tuple[p.JobSpec, dict[str, Path]]:
     """The job as a daemon takes it, and the file that has each hash."""
@@ -34,6 +36,11 @@ def by_hash(spec: p.JobSpec) -> tuple[p.JobSpec, dict[str, Path]]:
         if model.local_path:
             path = Path(model.local_path)
             every = dict.fromkeys([path, *weight_files(path, read_model(path))])
+            if len(every) > _MOST_FILES:
+                raise InputError(
+                    f"{path} is in {len(every):,} files, and a daemon takes {_MOST_FILES:,}. "
+                    "Save it again with all_tensors_to_one_file=True."
+                )
             parts = [
                 p.File(name=str(one.relative_to(path.parent)), sha256=add(one)) for one in every
             ]

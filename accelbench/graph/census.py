@@ -27,7 +27,7 @@ def operators(model: onnx.ModelProto) -> dict[str, int]:
 
 def weights(model: onnx.ModelProto) -> Weights:
     """Stored numbers, apart from shapes and indices. A function's count once, however called."""
-    every = [node for body in (model.graph, *model.functions) for node in nodes(body)]
+    every = list(walk.every_node(model))
     # Several weights to a byte, in a tensor whose shape does not show it.
     packed = {
         operand(node, 1): attribute(node, "K", 0) * attribute(node, "N", 0)

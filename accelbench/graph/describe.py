@@ -10,7 +10,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from accelbench.errors import InputError
-from accelbench.graph.signature import Declared, FreeSizeError, settle
+from accelbench.graph.signature import Declared, FreeSizeError, at_fixed_batch, settle
 from accelbench.report import NullReasons, Record
 from accelbench.zoo.catalogue import Entry
 
@@ -68,7 +68,7 @@ def describe_file(
     path: Path, shapes: Mapping[str, Sequence[int]] | None = None
 ) -> tuple[Description, ModelProto]:
     """As `open_file`, with the MACs counted. `shapes` settles free sizes."""
-    from accelbench.graph import declared, layout, macs
+    from accelbench.graph import declared, layout, macs, pinned
 
     description, model = open_file(path)
     reasons = {key: why for key, why in description.null_reasons.items() if key != "macs"}
@@ -79,6 +79,8 @@ def describe_file(
         )
     except FreeSizeError as error:
         return replace(description, null_reasons={**reasons, "macs": str(error)}), model
+    if batch := pinned.batch(model, signature.inputs, {}):
+        signature = at_fixed_batch(signature, batch)
     counted, uncounted = macs.count(model, {one.name: one.shape for one in signature.inputs})
     if uncounted:
         reasons["macs"] = "not counted: " + "; ".join(f"{n} of {w}" for w, n in uncounted.items())

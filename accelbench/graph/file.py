@@ -77,7 +77,6 @@ def _has_text_names(model: onnx.ModelProto) -> bool:
     for graph in walk.graphs(model.graph):
         names += walk.stored_names(graph)
         names += (value.name for value in (*graph.input, *graph.output, *graph.value_info))
-    for body in (model.graph, *model.functions):
-        for node in walk.nodes(body):
-            names += (node.op_type, node.domain, *node.input, *node.output)
+    for node in walk.every_node(model):
+        names += (node.op_type, node.domain, *node.input, *node.output)
     return all(isinstance(name, str) for name in names)

@@ -69,7 +69,7 @@ def _sort(graph: onnx.GraphProto) -> None:
     """The standard asks for this order, but runtimes do not, so graph editors often break it."""
     makers = {name: index for index, node in enumerate(graph.node) for name in node.output if name}
     needs = {
-        index: {makers[name] for name in _reads(node) if name in makers}
+        index: {makers[name] for name in walk.reads(node) if name in makers}
         for index, node in enumerate(graph.node)
     }
     if any(max(before, default=-1) >= index for index, before in needs.items()):
@@ -77,9 +77,3 @@ def _sort(graph: onnx.GraphProto) -> None:
         copies = onnx.GraphProto(node=ordered)
         del graph.node[:]
         graph.node.extend(copies.node)
-
-
-def _reads(node: onnx.NodeProto) -> Iterator[str]:
-    yield from node.input
-    for inner in walk.subgraphs(node):
-        yield from (name for one in walk.nodes(inner) for name in one.input)

@@ -127,7 +127,7 @@ def _attention(node: onnx.NodeProto, dims: Known) -> int:
     if node.domain != "com.microsoft" or node.op_type == "MultiHeadAttention":
         return (math.prod(query) + outputs) * (earlier + dims[node.input[1]][-2])
     rows, weights = math.prod(query[:2]), dims[node.input[1]]
-    width = attribute(node, "qkv_hidden_sizes", [weights[1] // 3])[0]
+    width: int = attribute(node, "qkv_hidden_sizes", [weights[1] // 3])[0]
     return rows * math.prod(weights) + (rows * width + outputs) * (earlier + query[1])
 
 

@@ -13,6 +13,8 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from accelbench.errors import InputError, one_line, suggest
+from accelbench.graph import tensors
+from accelbench.graph.batch_axis import Axes
 from accelbench.graph.signature import Declared, write_shape
 from accelbench.measure.feeds import Tensors
 from accelbench.report import ModelInput
@@ -35,7 +37,7 @@ def read(path: Path) -> Tensors:
     return found
 
 
-def shapes(real: Tensors, declared: Sequence[Declared]) -> dict[str, list[int]]:
+def shapes(real: Tensors, declared: Sequence[Declared], axes: Axes) -> dict[str, list[int]]:
     """The arrays settle free sizes. Several items for a model with a fixed batch settle none."""
     known = {entry.name: entry.shape for entry in declared}
     found = {}
@@ -44,19 +46,20 @@ def shapes(real: Tensors, declared: Sequence[Declared]) -> dict[str, list[int]]:
             hint = suggest(name, known) if known else "It has no inputs."
             raise InputError(f"The model has no input {name!r}, which --inputs gives. {hint}")
         shape = found[name] = list(array.shape)
-        own = known[name]
-        if own and shape and isinstance(own[0], int) and shape[0] % own[0] == 0:
-            shape[0] = own[0]
+        own, axis = known[name] or [], axes.get(name) or 0
+        size = own[axis] if axis < min(len(own), len(shape)) else None
+        if isinstance(size, int) and size and shape[axis] % size == 0:
+            shape[axis] = size
     return found
 
 
 def substitute(
-    real: Tensors, inputs: Sequence[ModelInput], generated: Sequence[Tensors]
+    real: Tensors, inputs: Sequence[ModelInput], generated: Sequence[Tensors], axes: Axes
 ) -> tuple[list[ModelInput], list[Tensors]]:
     described, items = list(inputs), [dict(item) for item in generated]
     for index, entry in enumerate(inputs):
         if entry.name in real:
-            own = _items(entry, real[entry.name], len(items))
+            own = _items(entry, real[entry.name], len(items), axes.get(entry.name) or 0)
             digest = zlib.crc32(b"".join(item.tobytes() for item in own))
             words = (
                 f"{len(own)} item{'s' * (len(own) > 1)} given with --inputs, CRC-32 {digest:08x}"
@@ -67,11 +70,13 @@ def substitute(
     return described, items
 
 
-def _items(entry: ModelInput, array: NDArray[Any], most: int) -> list[NDArray[Any]]:
-    """Cut along the batch axis, or the first if there is none."""
+def _items(
+    entry: ModelInput, array: NDArray[Any], most: int, fixed_axis: int
+) -> list[NDArray[Any]]:
+    """Cut along the batch axis. That of a model with a fixed batch is `fixed_axis`."""
     items = [array]
     if array.ndim and array.ndim == len(entry.shape):
-        axis = entry.batch_axis or 0
+        axis = fixed_axis if entry.batch_axis is None else entry.batch_axis
         size = max(1, entry.shape[axis])
         starts = range(0, min(array.shape[axis] - size + 1, most * size), size)
         items = [array.take(range(start, start + size), axis) for start in starts] or items
@@ -85,11 +90,13 @@ def _items(entry: ModelInput, array: NDArray[Any], most: int) -> list[NDArray[An
 
 def _converted(entry: ModelInput, item: NDArray[Any]) -> NDArray[Any]:
     if entry.dtype == "string" and item.dtype.kind in "US":
-        return item.astype(str)
+        return np.char.decode(item, "utf-8", "replace") if item.dtype.kind == "S" else item
     if entry.dtype != "string" and item.dtype.kind in "biuf":
         with np.errstate(all="ignore"):
-            converted = item.astype(entry.dtype)
-        if converted.dtype.kind == "f" or np.array_equal(converted, item):
+            converted = item.astype(tensors.carrier(entry.dtype), order="C")
+            low, high = tensors.limits(entry.dtype)
+            fits = ~np.isfinite(item) | ((low <= converted) & (converted <= high))
+        if fits.all() and (converted.dtype.kind == "f" or np.array_equal(converted, item)):
             return converted
     raise InputError(
         f"--inputs gives {entry.name} values of type {item.dtype} that do not fit its type, "

@@ -139,14 +139,14 @@ class Shapes:
         from onnx.reference import ReferenceEvaluator
 
         feed = {name: self.values[name] for name in node.input if name}
-        ends = (
+        inputs, outputs = (
             [helper.make_empty_tensor_value_info(name) for name in names if name]
             for names in (feed, node.output)
         )
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                graph = helper.make_graph([node], "one", *ends)
+                graph = helper.make_graph([node], "one", inputs, outputs)
                 results = ReferenceEvaluator(graph, opsets=self._opsets).run(None, feed)
             return [np.asarray(result) for result in results]
         except Exception:  # Whatever NumPy raises on a node that it cannot do: it stays unknown.

@@ -6,12 +6,16 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from accelbench.errors import InputError, one_line, suggest
 from accelbench.graph import batch_axis, size_names
 from accelbench.graph.batch_axis import Axes
 from accelbench.report import ModelInput, Record
 
 Dimension = batch_axis.Dimension
+# Ends `ModelInput.values` where they were assumed, and decide how much work a call is.
+SETS_THE_WORK = "the time depends on these values"
 
 
 class Declared(Record, frozen=True, kw_only=True):
@@ -67,6 +71,20 @@ def settle(
         for entry in inputs
     ]
     return Signature(settled, None if batches else _fixed_batch(own, outputs, layers, chosen))
+
+
+def at_fixed_batch(signature: Signature, batch: int) -> Signature:
+    inputs = [
+        replace(
+            entry,
+            shape=[
+                n * batch if axis == entry.batch_axis else n for axis, n in enumerate(entry.shape)
+            ],
+            batch_axis=None,
+        )
+        for entry in signature.inputs
+    ]
+    return Signature(inputs, batch)
 
 
 def require_inputs(model: str, names: Iterable[str], inputs: Sequence[Declared], to: str) -> None:
@@ -158,17 +176,16 @@ def _refuse_free_sizes(model: str, shapes: batch_axis.Shapes) -> None:
 def _fixed_batch(
     shapes: batch_axis.Shapes, outputs: Sequence[Declared], layers: Axes, chosen: Axes
 ) -> int:
-    """A declared size that the inputs and outputs all share; otherwise a call is one item."""
-    if chosen:
-        sizes = {1 if axis is None else shapes[name][axis] for name, axis in chosen.items()}
-        sizes = sizes - {1} or sizes
+    """A declared size that the inputs and outputs share; otherwise a call is one item."""
+    if set_by_user := {shapes[n][axis] for n, axis in chosen.items() if axis is not None}:
+        sizes = set_by_user
     else:
-        wide = {name: 0 for name, shape in shapes.items() if len(shape) > 1}
-        axes = layers or wide
+        axes = layers or {name: 0 for name, shape in shapes.items() if len(shape) > 1}
+        axes = {name: axis for name, axis in axes.items() if name not in chosen}
         sizes = {1 if axis is None else shapes[name][axis] for name, axis in axes.items()}
-        if sizes and not any(axes.values()):  # Time-major outputs have no axis in common.
-            sizes |= {
-                one.shape[0] for one in outputs if one.shape and isinstance(one.shape[0], int)
-            }
+        leading = {one.shape[0] for one in outputs if one.shape and isinstance(one.shape[0], int)}
+        # Where a layer shows the batch, one output that agrees will do; time-major, none need.
+        if sizes and not (layers and (sizes <= leading or any(axes.values()))):
+            sizes |= leading
     size = sizes.pop() if len(sizes) == 1 else 1
     return max(1, size) if isinstance(size, int) else 1

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from accelbench.backends import narrow
 from accelbench.graph.schema import onnx
 
 FLOATS = {"float16", "float32", "float64"}
@@ -28,6 +29,28 @@ def type_name(code: int) -> str:
     except ValueError:
         return "unknown"
     return {"float": "float32", "double": "float64"}.get(name, name)
+
+
+def carrier(dtype: str) -> str | None:
+    """The NumPy type that holds an input's values, or None if it cannot be fed."""
+    if dtype in narrow.TYPES:
+        return narrow.carrier(dtype)
+    return {"string": "str"}.get(dtype, dtype if dtype in {*FLOATS, *INTEGERS, "bool"} else None)
+
+
+def limits(dtype: str) -> tuple[float, float]:
+    """The least and the greatest value of a numeric type."""
+    if dtype == "bool":
+        return 0, 1
+    if "float" not in dtype:
+        count = 2 ** int(dtype.rpartition("t")[2])
+        return (0, count - 1) if dtype.startswith("u") else (-count // 2, count // 2 - 1)
+    if dtype in FLOATS:
+        return float(np.finfo(dtype).min), float(np.finfo(dtype).max)
+    import ml_dtypes
+
+    known = ml_dtypes.finfo(narrow.dtype(dtype))  # type: ignore[no-untyped-call]
+    return float(known.min), float(known.max)
 
 
 def size_bytes(tensor: onnx.TensorProto) -> int:

@@ -2,102 +2,114 @@
 
 from __future__ import annotations
 
+import json
 import math
 import zlib
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from accelbench.errors import InputError
+from accelbench.errors import InputError, one_line
+from accelbench.graph import assume, configured, tensors
+from accelbench.graph.assume import Plan
 from accelbench.graph.schema import onnx
-from accelbench.graph.walk import graphs, nodes
+from accelbench.graph.signature import SETS_THE_WORK, Declared
+from accelbench.graph.trace import trace
+from accelbench.job import ModelRequest
 from accelbench.measure.feeds import ITEM_COUNT, Tensors
 from accelbench.report import ModelInput
 from accelbench.zoo.probes import images
 
 _FLOAT_RANGES = ((0, 1), (-1, 1), (0, 0.25), (-2, 2), (0.5, 1.5))
-_FLOATS = {"float16", "float32", "float64"}
-_INTEGERS = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
-_KEEPS_VALUES = {
-    "Cast",
-    "Expand",
-    "Flatten",
-    "Identity",
-    "Reshape",
-    "Slice",
-    "Squeeze",
-    "Unsqueeze",
-}
-_WORDS = np.array(["the", "quick", "board", "runs", "a", "model", "well"])
+_MOST_ELEMENTS = 2**40
 
 
-def refuse_unfeedable(model: str, dtypes: dict[str, str]) -> None:
-    for name, dtype in dtypes.items():
-        if dtype not in {*_FLOATS, *_INTEGERS, "bool", "string"}:
+def refuse_unfeedable(model: str, inputs: Sequence[Declared]) -> None:
+    for entry in inputs:
+        if tensors.carrier(entry.dtype) is None:
             raise InputError(
-                f"The input {name} of {model} is of type {dtype}, which cannot be generated. "
-                "Export the model with plain tensor inputs."
+                f"The input {entry.name} of {model} is of type {entry.dtype}, which cannot be "
+                "generated. Export the model with plain tensor inputs."
             )
 
 
 def generate(
-    inputs: Sequence[ModelInput], table_rows: dict[str, int]
+    label: str,
+    model: onnx.ModelProto,
+    declared: Sequence[Declared],
+    inputs: Sequence[ModelInput],
+    request: ModelRequest,
+    real: Collection[str],
 ) -> tuple[list[ModelInput], list[Tensors]]:
-    """The inputs with what was assumed for each, and the items to feed."""
+    """The inputs with what was assumed for each, and the items to feed, but for the `real` ones."""
+    if any(math.prod(entry.shape) > _MOST_ELEMENTS for entry in inputs):
+        raise MemoryError("an input of that shape is larger than any memory")
+    findings = trace(model, inputs)
+    given_sizes = {
+        entry.name: [
+            size
+            for axis, size in enumerate(entry.shape)
+            if axis != entry.batch_axis and (own.shape is None or isinstance(own.shape[axis], str))
+        ]
+        for entry, own in zip(inputs, declared, strict=True)
+    }
     described = []
     items: list[Tensors] = [{} for _ in range(ITEM_COUNT)]
     for entry in inputs:
-        words, arrays = _values(entry, table_rows.get(entry.name))
-        described.append(replace(entry, values=words))
-        for item, array in zip(items, arrays, strict=True):
-            item[entry.name] = np.asarray(
-                array, dtype=str if entry.dtype == "string" else entry.dtype
-            )
+        if entry.name in real:
+            described.append(entry)
+            continue
+        if (plan := configured.plan(entry, request)) is None:
+            others = [one for one in inputs if one is not entry]
+            try:
+                plan = assume.plan(entry, findings[entry.name], others, given_sizes)
+            except assume.UnknowableError as error:
+                raise InputError(
+                    f"The input {entry.name} of {label} is used as {error}, so the time depends on "
+                    f"its values. {how_to_set(label, entry)}"
+                ) from None
+            if findings[entry.name].steers:
+                plan = plan._replace(words=f"{plan.words}; {SETS_THE_WORK}")
+        described.append(replace(entry, values=plan.words if all(entry.shape) else "empty"))
+        for item, array in zip(items, _draw(entry, plan), strict=True):
+            item[entry.name] = np.asarray(array, dtype=tensors.carrier(entry.dtype), order="C")
     return described, items
 
 
-def table_rows(model: onnx.ModelProto) -> dict[str, int]:
-    """For each input that indexes stored tables, the rows of the smallest."""
-    tables = {
-        tensor.name: list(tensor.dims)
-        for graph in graphs(model.graph)
-        for tensor in graph.initializer
-    }
-    origin = {value.name: value.name for value in model.graph.input}
-    rows = defaultdict(list)
-    for node in nodes(model.graph):
-        first, second = (*node.input, "", "")[:2]
-        if node.op_type in _KEEPS_VALUES and first in origin and node.output:
-            origin[node.output[0]] = origin[first]
-        elif node.op_type == "Gather" and second in origin and (dims := tables.get(first)):
-            axis = next((a.i for a in node.attribute if a.name == "axis"), 0)
-            rows[origin[second]].append(dims[axis % len(dims)])
-    return {name: min(sizes) for name, sizes in rows.items()}
+def how_to_set(label: str, entry: ModelInput) -> str:
+    section = {"models": {label: {"inputs": {entry.name: {"values": None}}}}}
+    example = json.dumps(section, ensure_ascii=False).replace("null}}}}}", "[...]}}}}}")
+    return f"Give them with --inputs, or in a --config file: {one_line(example)}"
 
 
-def _values(entry: ModelInput, rows: int | None) -> tuple[str, Sequence[NDArray[Any]]]:
-    shape = entry.shape
-    if "mask" in entry.name.lower() and entry.dtype != "string":
-        return "all ones, as a mask", [np.ones(shape)] * ITEM_COUNT
-    if entry.dtype in _FLOATS and len(shape) == 4 and shape[0] == 1 and shape[1] in (1, 3):
-        return "synthetic images", images(entry.name, shape)
+def _draw(entry: ModelInput, plan: Plan) -> Sequence[NDArray[Any]]:
+    shape, size = entry.shape, math.prod(entry.shape)
+    if plan.draw == "images":
+        return images(entry.name, shape)
+    if plan.draw == "fixed":
+        return [np.resize(np.array(plan.values), size).reshape(shape)] * ITEM_COUNT
+    if plan.draw == "ascending":
+        # Along the last axis that has any length: coordinates end with an axis of one.
+        length = next((one for one in reversed(shape) if one > 1), 1)
+        steps = np.arange(size) % length % min(plan.high - plan.low + 1, length)
+        return [(plan.low + steps).reshape(shape)] * ITEM_COUNT
     # The raw stream, because NumPy keeps only that the same from release to release.
-    raw = np.random.PCG64(zlib.crc32(entry.name.encode())).random_raw(ITEM_COUNT * math.prod(shape))
-    units = (raw >> np.uint64(11)).reshape(ITEM_COUNT, *shape) / 2.0**53
-    if entry.dtype in _FLOATS:
-        pairs = zip(units, _FLOAT_RANGES, strict=True)
-        return "uniform, within -2 to 2", [low + unit * (high - low) for unit, (low, high) in pairs]
-    if entry.dtype == "string":
-        return "common words", list(_WORDS[(units * len(_WORDS)).astype(int)])
-    if rows:
-        return f"indices into a table of {rows} rows", list(np.floor(units * rows))
-    if entry.batch_axis is None and math.prod(shape) == 1:
-        return "one, as a flag or a count", [np.ones(shape)] * ITEM_COUNT
-    if entry.dtype in ("uint8", "int8"):
-        low = np.iinfo(entry.dtype).min
-        return "the type's whole range", list(np.floor(units * 256) + low)
-    return "zeros and ones", list(np.floor(units * 2))
+    stream = np.random.PCG64(zlib.crc32(entry.name.encode()))
+    return [_random(entry, plan, stream.random_raw(size), item) for item in range(ITEM_COUNT)]
+
+
+def _random(entry: ModelInput, plan: Plan, raw: NDArray[np.uint64], item: int) -> NDArray[Any]:
+    units = (raw >> np.uint64(11)) / 2.0**53
+    if plan.draw == "choice":
+        drawn = np.array(list(plan.values))[(units * len(plan.values)).astype(int)]
+    elif "float" in entry.dtype:
+        low, high = _FLOAT_RANGES[item] if plan.draw == "spread" else (plan.low, plan.high)
+        drawn = low + units * (high - low)
+    else:  # In integers, as a float cannot hold every one of 64 bits.
+        span = int(plan.high) - int(plan.low) + 1
+        above = raw % np.uint64(span) if span < 2**64 else raw
+        drawn = above + np.uint64(int(plan.low) % 2**64)
+    return np.asarray(drawn, dtype=tensors.carrier(entry.dtype)).reshape(entry.shape)

@@ -52,6 +52,20 @@ def nodes(graph: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.NodeProt
             yield from nodes(inner)
 
 
+def every_node(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
+    """Those of local functions too, once each."""
+    yield from nodes(model.graph)
+    for function in model.functions:
+        yield from nodes(function)
+
+
+def reads(node: onnx.NodeProto) -> Iterator[str]:
+    """Its inputs, and whatever its subgraphs read."""
+    yield from node.input
+    for inner in subgraphs(node):
+        yield from (name for one in nodes(inner) for name in one.input)
+
+
 def stored_names(graph: onnx.GraphProto) -> set[str]:
     sparse = (tensor.values for tensor in graph.sparse_initializer)
     return {tensor.name for tensor in (*graph.initializer, *sparse)}

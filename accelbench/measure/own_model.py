@@ -2,27 +2,51 @@
 
 from __future__ import annotations
 
+import math
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from accelbench.errors import InputError
-from accelbench.graph import real_inputs, values
+from accelbench.errors import InputError, one_line
+from accelbench.graph import declared, layout, pinned, real_inputs, unloadable, values
 from accelbench.graph.describe import Description, open_file
-from accelbench.graph.signature import settle
+from accelbench.graph.schema import onnx
+from accelbench.graph.signature import (
+    SETS_THE_WORK,
+    Declared,
+    at_fixed_batch,
+    require_inputs,
+    settle,
+    write_shape,
+)
 from accelbench.job import ModelRequest
 from accelbench.measure.feeds import Tensors
-from accelbench.report import Model
+from accelbench.report import Model, ModelInput
+
+_TRIAL_S = 1.0
 
 
 def examine(request: ModelRequest, path: Path) -> tuple[Description, Model, list[Tensors]]:
     description, graph = open_file(path)
-    values.refuse_unfeedable(path.name, {one.name: one.dtype for one in description.inputs})
+    label = path.name if request.path else request.name
     real = real_inputs.read(Path(request.inputs_path)) if request.inputs_path else {}
-    shapes = real_inputs.shapes(real, description.inputs) | request.shapes
-    signature = settle(path.name, description.inputs, description.outputs, shapes)
-    _require_loadable(path)
-    inputs, items = values.generate(signature.inputs, values.table_rows(graph))
+    configured = [*request.values, *request.ranges, *request.batch_axes]
+    fed = declared.inputs(graph, overridden={*real, *configured, *request.shapes})
+    require_inputs(label, configured, fed, "set in the config")
+    values.refuse_unfeedable(label, fed)
+    layers = layout.batch_axes(graph, fed)
+    axes = layers | request.batch_axes
+    shapes = real_inputs.shapes(real, fed, axes) | request.shapes
+    chosen = _lengths(request, fed) | request.batch_axes
+    signature = settle(label, fed, description.outputs, shapes, layers, chosen)
+    if batch := pinned.batch(graph, signature.inputs, request.values):
+        signature = at_fixed_batch(signature, batch)
+    _refuse_emptiness(label, signature.inputs)
+    run = _load(path, graph)
+    inputs, items = values.generate(label, graph, fed, signature.inputs, request, real)
     if real:
-        inputs, items = real_inputs.substitute(real, inputs, items)
+        inputs, items = real_inputs.substitute(real, inputs, items, axes)
+    _try_out(label, run, inputs, items)
     model = Model(
         name=request.name,
         sha256=description.sha256,
@@ -33,17 +57,64 @@ def examine(request: ModelRequest, path: Path) -> tuple[Description, Model, list
     return description, model, items
 
 
-def _require_loadable(path: Path) -> None:
+def _lengths(request: ModelRequest, fed: Sequence[Declared]) -> dict[str, int | None]:
+    """Where every input is a plain list, a size that is given for a nameless one is its length."""
+    if any(len(entry.shape or request.shapes.get(entry.name, ())) > 1 for entry in fed):
+        return {}
+    nameless = (entry.name for entry in fed if entry.shape in (None, ["?"]))
+    return {name: None for name in nameless if math.prod(request.shapes.get(name, ())) > 1}
+
+
+def _refuse_emptiness(label: str, inputs: Sequence[ModelInput]) -> None:
+    """A call on no data succeeds at once, which would pass for a very fast model."""
+    data = [entry for entry in inputs if len(entry.shape) > 1] or inputs
+    if data and not any(all(entry.shape) for entry in data):
+        raise InputError(
+            f"The input {data[0].name} of {label} is {write_shape(data[0].shape)}, so there is no "
+            "data to time. Give sizes above 0. If the model declares the 0, export it again with "
+            "a name for that size: the runtime does not take 0 to mean any size."
+        )
+
+
+def _load(path: Path, graph: onnx.ModelProto) -> Callable[[Tensors], Tensors]:
     from accelbench.backends import ort
 
     try:
-        ort.load_reference(path, threads=1)
+        return ort.load_reference(path, threads=1)
     except Exception as error:
         reason = ort.failure(error)
         if reason.kind == "oom":
             raise MemoryError(reason.detail) from None
-        cause = reason.detail.rpartition("failed:")[2].strip(" .")
+        why = unloadable.explain(graph, ort.message(error))
         raise InputError(
-            f"ONNX Runtime {ort.version()} cannot load {path}: {cause}. "
-            "Export it again with standard operators and an opset that this runtime has."
+            f"ONNX Runtime {ort.version()} cannot load {path}: {one_line(why, 600)}."
         ) from None
+
+
+def _try_out(
+    label: str,
+    run: Callable[[Tensors], Tensors],
+    inputs: Sequence[ModelInput],
+    items: list[Tensors],
+) -> None:
+    """If the model rejects the values, say so now: as a crash, it would be blamed on the device."""
+    from accelbench.backends import ort
+
+    suspects = [entry for entry in inputs if "float" not in entry.dtype]
+    suspects.sort(key=lambda entry: SETS_THE_WORK not in entry.values)
+    deadline = time.monotonic() + _TRIAL_S
+    for item in items if suspects else ():
+        try:
+            run(item)
+        except Exception as error:
+            reason = ort.failure(error)
+            sets_a_size = SETS_THE_WORK in suspects[0].values
+            if reason.kind == "crash" or (reason.kind == "shape" and sets_a_size):
+                held = "; ".join(f"{entry.name}: {entry.values}" for entry in suspects)
+                raise InputError(
+                    f"{label} fails on the values of its inputs ({one_line(held, 300)}): "
+                    f"{reason.detail.rstrip('. ')}. {values.how_to_set(label, suspects[0])}"
+                ) from None
+            return
+        if time.monotonic() > deadline:
+            return

@@ -1,108 +1,85 @@
-"""A user's file, from its bytes to checked outputs on the real runtime."""
+"""A user's model's outputs, from the real runtime to the check."""
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from accelbench.backends import ort
-from accelbench.config import Config, ModelSection
-from accelbench.errors import InputError
-from accelbench.graph.describe import describe_file
-from accelbench.measure import preparation, scratch, verdict
-from accelbench.report import Deviation
+from support.models import node, rowwise, stored, tensor
+from support.own import Trial, build, checked
 
-from support.evidence import model_requests
-from support.models import node, relu, rowwise, save, stored, tensor, weights
-
-
-def prepared_and_checked(path, batch=3):
-    (asked,) = model_requests([str(path)], Config(), None, ModelSection(threads=1))
-    prepared = preparation.prepare(asked, path.parent / "scratch")
-    files = scratch.Scratch(prepared.scratch, prepared.model, batch)
-    session = ort.load(path, asked.backend)
-    for call, feed in enumerate(files.feeds()):
-        session.bind(feed)()
-        scratch.save(files.output_path(call), session.outputs())
-    checked = verdict.check_outputs(prepared, batch, 1)
-    assert isinstance(checked.deviation, Deviation), checked.why_not
-    assert checked.deviation.passed
-    return prepared, files
-
-
-def external(path):
-    options = {"save_as_external_data": True, "location": "weights.bin", "size_threshold": 0}
-    nodes, ends = (
-        [node("MatMul", ["x", "w"], ["y"])],
-        ([tensor("x", ["n", 4])], [tensor("y", ["n", 2])]),
-    )
-    return save(path, nodes, *ends, [weights("w", 4, 2)], **options)
-
-
-def test_ids_fit_their_table_and_a_mask_is_ones(tmp_path):
-    path = save(
-        tmp_path / "m.onnx",
-        [
-            node("Identity", ["ids"], ["same"]),
-            node("Gather", ["table", "same"], ["y"]),
-            node("Identity", ["attention_mask"], ["z"]),
-        ],
-        [tensor(name, ["batch", 40], TensorProto.INT64) for name in ("ids", "attention_mask")],
-        [tensor("y", ["batch", 40, 8]), tensor("z", ["batch", 40], TensorProto.INT64)],
-        [weights("table", 7, 8)],
-    )
-    prepared, files = prepared_and_checked(path)
-    assert set(files.feed(0)["ids"].ravel()) == set(range(7))
-    assert files.feed(0)["attention_mask"].all()
-    assert prepared.model.inputs[0].values == "indices into a table of 7 rows"
+X = tensor("x", ["batch", 30])
+HALF = stored("half", 0.5, np.float32)
+FOUND = [node("Greater", ["x", "half"], ["big"]), node("NonZero", ["big"], ["y"])]
 
 
 def test_strings_and_sequences_take_the_plain_call(tmp_path):
-    words = helper.make_tensor_sequence_value_info("y", TensorProto.STRING, None)
     inputs = [tensor("x", ["batch", 6], TensorProto.STRING)]
-    prepared_and_checked(
-        save(tmp_path / "m.onnx", [node("SequenceConstruct", ["x", "x"], ["y"])], inputs, [words])
-    )
+    trial = checked(build(tmp_path, [node("SequenceConstruct", ["x", "x"], ["y"])], inputs))
+    assert list(trial.outputs[0]) == ["y[0]", "y[1]"]
 
 
-def test_an_output_whose_size_depends_on_the_values(tmp_path):
-    nodes = [node("Greater", ["x", "half"], ["big"]), node("NonZero", ["big"], ["y"])]
-    outputs = [tensor("y", [2, "found"], TensorProto.INT64)]
-    half = [stored("half", 0.5, np.float32)]
-    prepared_and_checked(save(tmp_path / "m.onnx", nodes, [tensor("x", [-1, 30])], outputs, half))
+def test_each_map_of_a_classifier_is_checked(tmp_path):
+    scores = node("ZipMap", ["x"], ["y"], domain="ai.onnx.ml", classlabels_strings=["no", "yes"])
+    trial = checked(build(tmp_path, [scores], [tensor("x", [None, 2])]))
+    np.testing.assert_allclose(trial.outputs[0]["y[2].values"], trial.feeds[0]["x"][2])
+
+
+def test_an_optional_output_may_be_absent(tmp_path):
+    nodes = [node("Optional", [], ["none"], type=X.type), node("Optional", ["x"], ["some"])]
+    kind = helper.make_optional_type_proto(X.type)
+    outputs = [helper.make_value_info(name, kind) for name in ("none", "some")]
+    assert list(checked(build(tmp_path, nodes, [X], (), outputs)).outputs[0]) == ["some"]
+
+
+@pytest.mark.parametrize("declared", [[2, "found"], [2, "batch"], [2, None], None])
+def test_an_output_whose_size_depends_on_the_values(tmp_path, declared):
+    outputs = [tensor("y", declared, TensorProto.INT64)]
+    trial = checked(build(tmp_path, FOUND, [X], [HALF], outputs))
+    assert len({outputs["y"].shape for outputs in trial.outputs}) > 1
+
+
+@pytest.mark.parametrize("declared", [["batch", 2], [None, 2]])
+def test_an_output_of_random_size_is_timed_although_declared_like_the_batch(tmp_path, declared):
+    nodes = [
+        node("RandomUniformLike", ["in"], ["x"]),
+        *FOUND,
+        node("Transpose", ["y"], ["z"]),
+    ]
+    outputs = [tensor("z", declared, TensorProto.INT64)]
+    trial = Trial(build(tmp_path, nodes, [tensor("in", [declared[0], 9000])], [HALF], outputs))
+    assert "the model is random, in z" in trial.checked.why_not
+
+
+def test_an_input_or_a_weight_may_be_an_output(tmp_path):
+    outputs = [X, tensor("half", []), tensor("y", ["batch", 30])]
+    trial = checked(build(tmp_path, [node("Relu", ["x"], ["y"])], [X], [HALF], outputs))
+    assert trial.outputs[0]["half"] == 0.5
+
+
+def test_a_random_label_is_never_called_wrong(tmp_path):
+    for seed in range(8):
+        draw = node("Multinomial", ["x"], ["y"], seed=float(seed))
+        trial = Trial(build(tmp_path / str(seed), [draw], [tensor("x", ["batch", 2])]), batch=1)
+        assert "random" in trial.checked.why_not
+
+
+def test_some_nans_are_checked_in_place_and_all_nans_are_not_a_pass(tmp_path):
+    nodes = [node("Sin", ["x"], ["s"]), node("Log", ["s"], ["y"])]
+    assert np.isnan(checked(build(tmp_path / "some", nodes, [X])).outputs[0]["y"]).any()
+    nodes = [node("Sub", ["x", "x"], ["zero"]), node("Div", ["zero", "zero"], ["y"])]
+    assert "NaN" in Trial(build(tmp_path / "all", nodes, [X])).checked.why_not
 
 
 def test_a_model_that_mixes_its_rows_is_checked_at_the_real_batch(tmp_path):
-    prepared_and_checked(rowwise(tmp_path / "m.onnx", [node("Softmax", ["x"], ["y"], axis=0)]))
+    checked(rowwise(tmp_path / "m.onnx", [node("Softmax", ["x"], ["y"], axis=0)]))
+
+
+def test_a_model_with_no_inputs_is_one_item_a_call(tmp_path):
+    trial = checked(build(tmp_path, [node("Exp", ["half"], ["y"])], [], [HALF]))
+    assert trial.model.fixed_batch == 1
 
 
 def test_a_quantised_model_is_not_called_fp32(tmp_path):
     nodes = [node("QuantizeLinear", ["x", "s"], ["q"]), node("DequantizeLinear", ["q", "s"], ["y"])]
     path = rowwise(tmp_path / "m.onnx", nodes, [stored("s", 0.01, np.float32)])
-    assert prepared_and_checked(path)[0].precision == "int8"
-
-
-def test_the_hash_covers_external_weights(tmp_path):
-    path = external(tmp_path / "m.onnx")
-    before = prepared_and_checked(path)[0].model.sha256
-    (tmp_path / "weights.bin").write_bytes(bytes(32))
-    assert describe_file(path)[0].sha256 != before
-    (tmp_path / "weights.bin").unlink()
-    with pytest.raises(InputError, match=r"weights\.bin, which is missing"):
-        describe_file(path)
-
-
-@pytest.mark.parametrize(
-    ("spoil", "words"),
-    [
-        (lambda whole: b"", "empty"),
-        (lambda whole: whole[:40], "cut short"),
-        (lambda whole: b"\n<!DOCTYPE html><p>Sign in", "web page"),
-        (lambda whole: b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        (lambda whole: b"PK\x03\x04" + whole, "PyTorch"),
-    ],
-)
-def test_a_file_that_is_no_model_is_called_what_it_is(tmp_path, spoil, words):
-    path = relu(tmp_path / "m.onnx")
-    path.write_bytes(spoil(path.read_bytes()))
-    with pytest.raises(InputError, match=words):
-        describe_file(path)
+    assert checked(path).prepared.precision == "int8"

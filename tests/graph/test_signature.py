@@ -20,6 +20,12 @@ def settled(inputs, given=None, outputs=None):
         ({"x": ["unk__7", 4], "y": ["unk__9", 2]}, [0, 0]),
         ({"x": ["s0", 4], "y": ["s0"]}, [0, 0]),
         ({"x": [5, "N", 4]}, [1]),
+        ({"x": ["B", 4], "y": [3, "B"]}, [0, 1]),
+        ({"x": ["s0", 4], "y": ["s1", 2]}, [0, 0]),
+        ({"x": ["x_dynamic_axes_1", 4], "y": ["DynamicDimension.1", 2]}, [0, 0]),
+        ({"x": ["n_samples", 4]}, [0]),
+        ({"x": ["batch", 4], "y": ["2*batch", 4]}, [0, 0]),
+        ({"x": ["batch_size * num_beams", 4]}, [0]),
         ({"flag": [1], "gain": [], "x": ["B", 4]}, [None, None, 0]),
     ],
 )
@@ -42,6 +48,19 @@ def test_a_fixed_first_size_is_a_batch_only_if_the_outputs_share_it(inputs, outp
     assert settled(inputs, outputs=outputs).fixed_batch == batch
 
 
+def test_a_free_first_size_that_was_given_is_not_a_fixed_batch():
+    assert settled({"x": ["frames", 4]}, {"x": [90, 4]}, {"y": ["frames", 2]}).fixed_batch == 1
+
+
+@pytest.mark.parametrize(
+    ("formula", "size"),
+    [("n + 1", 10), ("2*n - 3", 15), ("floor(n/2)", 4), ("(n + 1)//2", 5), ("Min(4, n)", 4)],
+)
+def test_a_formula_follows_from_the_names_in_it(formula, size):
+    signature = settled({"x": ["batch", "n"], "y": ["3*batch", formula]}, {"x": [1, 9]})
+    assert signature.inputs[1].shape == [3, size]
+
+
 def test_one_shape_settles_the_same_name_elsewhere_and_leaves_the_batch_free():
     signature = settled({"ids": ["batch", "seq"], "mask": ["batch", "seq"]}, {"ids": [8, 128]})
     assert [(entry.shape, entry.batch_axis) for entry in signature.inputs] == [([1, 128], 0)] * 2
@@ -54,6 +73,13 @@ def test_one_shape_settles_the_same_name_elsewhere_and_leaves_the_batch_free():
         ({"x": ["sequence", 4]}, {}, "--shape x=sequencex4"),
         ({"x": ["batch", "?"], "y": ["batch", "?"]}, {"x": [1, 4]}, r"--shape 'y=1x\?'"),
         ({"x": ["batch", 4], "boxes": ["count", 4]}, {}, "boxes=countx4"),
+        ({"x": [1, "N", 3]}, {}, "x=1xNx3"),
+        ({"x": ["B", "N", 3]}, {}, "x=1xNx3"),
+        ({"x": ["?", "N", 3]}, {}, "x=1xNx3"),
+        ({"x": ["N", "N"]}, {}, "x=1xN"),
+        ({"x": ["num_samples"]}, {}, "x=num_samples"),
+        ({"x": ["s0", "s1"], "y": ["s1"]}, {}, "x=1xs1$"),
+        ({"x": ["batch", "n + 1"]}, {}, r"'x=1xn \+ 1'"),
         ({"x": None}, {}, "does not declare"),
         ({"x": ["batch", 4]}, {"x": [1, 4, 4]}, "does not fit"),
         ({"x": ["b", "n2"], "y": ["b", "n2"]}, {"x": [1, 4], "y": [1, 5]}, "both 4 and 5"),

@@ -19,14 +19,13 @@ def weights(name, *shape):
     return stored(name, np.random.default_rng(7).normal(0, 0.3, shape), np.float32)
 
 
-def save(path, nodes, inputs, outputs, initializers=(), **options):
+def save(path, nodes, inputs, outputs, initializers=(), opset=17, functions=(), **options):
     graph = helper.make_graph(nodes, "test", inputs, outputs, initializers)
-    opsets = [
-        helper.make_opsetid("", 17),
-        *(helper.make_opsetid(n.domain, 1) for n in nodes if n.domain),
-    ]
+    domains = sorted({one.domain for one in nodes} - {""})
+    opsets = [helper.make_opsetid("", opset), *(helper.make_opsetid(one, 1) for one in domains)]
+    versions = {"opset_imports": opsets, "ir_version": 8 if opset <= 18 else 10}
     path.parent.mkdir(parents=True, exist_ok=True)
-    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path, **options)
+    onnx.save(helper.make_model(graph, functions=functions, **versions), path, **options)
     return path
 
 
@@ -120,3 +119,21 @@ def _count_at_batch_2(huge):
         node("Where", ["is_two", "huge", "one"], ["count"]),
     ]
     return nodes, [stored("two", [2]), stored("huge", [huge]), stored("one", [1])]
+
+
+def external(path, location="weights.bin", **options):
+    """Two layers, with their weights beside the model."""
+    nodes = [node("MatMul", ["x", "w"], ["h"]), node("MatMul", ["h", "v"], ["y"])]
+    ends = [tensor("x", ["batch", 16])], [tensor("y", ["batch", 16])]
+    options |= {"save_as_external_data": True, "location": location, "size_threshold": 0}
+    return save(path, nodes, *ends, [weights("w", 16, 16), weights("v", 16, 16)], **options)
+
+
+def in_hub_cache(folder):
+    """As huggingface_hub keeps files: a snapshot of links, into a folder of blobs."""
+    path = external(folder / "snapshots" / "main" / "onnx" / "model.onnx", "model.onnx_data")
+    (folder / "blobs").mkdir()
+    for blob, file in enumerate(sorted(path.parent.iterdir())):
+        file.rename(folder / "blobs" / str(blob))
+        file.symlink_to(f"../../../blobs/{blob}")
+    return path
