@@ -58,22 +58,36 @@ class OrtSession:
         self._feed: dict[str, Any] = {}
         self._call_path = ""
         self._bindable = _is_bindable(session)
-        self._tried = False
+        self._tries = 2
 
     def bind(self, feed: Tensors) -> Callable[[], object]:
         self._feed = _encoded(self._session, feed)
         call = self._bound_call() if self._bindable else self._plain_call()
         started = time.monotonic()
         call()
-        if self._bindable and not self._tried and time.monotonic() - started < _QUICK_CALL_S:
-            self._tried = True
-            try:
-                call()
-                call()
-            except RuntimeError:  # An output changes its size, whatever the model declares.
-                self._bindable = False
-                return self.bind(feed)
+        if self._bindable and not self._can_repeat(call, time.monotonic() - started):
+            self._bindable, self._binding = False, None
+            return self.bind(feed)
         return call
+
+    def _can_repeat(self, call: Callable[[], object], call_s: float) -> bool:
+        """The next call refuses a bound output that is not of its declared size, or changes it."""
+        for stated, value in zip(
+            self._session.get_outputs(), self._binding.get_outputs(), strict=True
+        ):
+            shape = value.shape()
+            sizes = zip(stated.shape, shape, strict=False)
+            if (stated.shape and len(stated.shape) != len(shape)) or any(
+                isinstance(own, int) and own != size for own, size in sizes
+            ):
+                return False
+        tries, self._tries = self._tries * (call_s < _QUICK_CALL_S), 0
+        try:
+            for _ in range(tries):
+                call()
+        except RuntimeError:
+            return False
+        return True
 
     def outputs(self) -> Tensors:
         if self._bindable:
@@ -222,6 +236,8 @@ def _runner(session: Any, feed: dict[str, Any]) -> functools.partial[Any]:
 
 
 def _copied(value: Any) -> NDArray[Any]:
+    if not value.is_tensor():
+        raise TypeError("a sequence or a map cannot be read beside a type that NumPy lacks")
     if (name := _narrow_type(value.data_type())) is None:
         return np.array(value.numpy())
     size = narrow.size_bytes(name, value.shape())

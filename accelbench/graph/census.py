@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from accelbench.graph import tensors, walk
 from accelbench.graph.schema import onnx
-from accelbench.graph.walk import attribute, nodes, operand
+from accelbench.graph.walk import integer, nodes, operand
 
 _QUANTISED = re.compile(r"QLinear|Integer|[Qq]uantize|NBits|Bnb4|^Q(Gemm|Attention)")
 _HALVES: dict[int, str] = {onnx.TensorProto.FLOAT16: "fp16", onnx.TensorProto.BFLOAT16: "bf16"}
@@ -30,7 +30,7 @@ def weights(model: onnx.ModelProto) -> Weights:
     every = list(walk.every_node(model))
     # Several weights to a byte, in a tensor whose shape does not show it.
     packed = {
-        operand(node, 1): attribute(node, "K", 0) * attribute(node, "N", 0)
+        operand(node, 1): integer(node, "K") * integer(node, "N")
         for node in every
         if node.op_type in ("MatMulNBits", "MatMulBnb4")
     }
@@ -58,5 +58,5 @@ def precision(model: onnx.ModelProto) -> str:
         return "int8"
     types = {t.data_type for g in walk.graphs(model.graph) for t in tensors.stored(g).values()}
     types |= {value.type.tensor_type.elem_type for value in model.graph.input}
-    types |= {attribute(node, "to") for node in nodes(model.graph) if node.op_type == "Cast"}
+    types |= {integer(node, "to") for node in nodes(model.graph) if node.op_type == "Cast"}
     return next((name for code, name in _HALVES.items() if code in types), "fp32")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from accelbench.graph import tensors, walk
 from accelbench.graph.schema import onnx
@@ -31,16 +32,21 @@ def batch_axes(model: onnx.ModelProto, inputs: Sequence[Declared]) -> dict[str, 
                 places[operand(node, position)] = (0 if attribute(node, "layout") else 1, 3)
         elif kind in _WEIGHT_AT:
             weight = stored.get(operand(node, _WEIGHT_AT[kind]))
-            rank = len(weight.dims) if weight else len(attribute(node, "kernel_shape", "hw")) + 2
+            rank = len(weight.dims) if weight and weight.dims else _kernel_rank(node) + 2
             places[operand(node, 0)] = (0, rank)
         elif node.output and node.output[0] in places:
-            places.update(_before(node, *places[node.output[0]], stored))
+            with suppress(TypeError):  # An attribute of the wrong type, which the runtime names.
+                places.update(_before(node, *places[node.output[0]], stored))
     return {
         entry.name: places[entry.name][0]
         for entry in inputs
         if entry.name in places
         and (entry.shape is None or len(entry.shape) == places[entry.name][1])
     }
+
+
+def _kernel_rank(node: onnx.NodeProto) -> int:
+    return next((len(one.ints) for one in node.attribute if one.name == "kernel_shape"), 2)
 
 
 def _before(
@@ -55,7 +61,8 @@ def _before(
         return {} if is_binary and second not in stored else {first: (axis, rank)}
     if node.op_type == "Transpose":
         order = list(attribute(node, "perm", range(rank - 1, -1, -1)))
-        return {first: (None if axis is None else order[axis], rank)} if len(order) == rank else {}
+        if sorted(order) == list(range(rank)):
+            return {first: (None if axis is None else order[axis], rank)}
     if node.op_type == "Gather" and first in stored and len(stored[first].dims) == 2:
         return {} if attribute(node, "axis") or axis == rank - 1 else {second: (axis, rank - 1)}
     if node.op_type == "Unsqueeze" and rank > 0:

@@ -31,7 +31,10 @@ class Count(NamedTuple):
 
 def count(model: onnx.ModelProto, inputs: Mapping[str, Sequence[int]]) -> Count:
     """For one call of a flattened model with inputs of these shapes."""
-    return _in_graph(model.graph, Shapes(model, inputs))
+    try:
+        return _in_graph(model.graph, Shapes(model, inputs))
+    except (IndexError, TypeError, AttributeError):
+        return Count(0, Counter(["the graph: a node has the wrong operands or attributes"]))
 
 
 def _in_graph(graph: onnx.GraphProto, shapes: Shapes) -> Count:
@@ -44,7 +47,7 @@ def _in_graph(graph: onnx.GraphProto, shapes: Shapes) -> Count:
         elif is_known and node.op_type in _RULES:
             try:
                 macs = _RULES[node.op_type](node, shapes.dims)
-            except (KeyError, IndexError, ValueError, TypeError):
+            except (LookupError, ValueError, TypeError, AttributeError):
                 why_not = "its shapes are not known before it runs"
         elif (
             not is_known

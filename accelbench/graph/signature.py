@@ -45,6 +45,7 @@ def settle(
     layers, chosen = layers or {}, chosen or {}
     require_inputs(model, given, inputs, "give a shape to")
     own = {entry.name: _declared_shape(model, entry, given.get(entry.name)) for entry in inputs}
+    layers = {name: axis for name, axis in layers.items() if (axis or 0) < len(own[name])}
     _require_free(model, own, chosen)
     axes = batch_axis.find(own, layers, chosen)
     if any(axis is not None and isinstance(own[name][axis], int) for name, axis in axes.items()):

@@ -26,6 +26,11 @@ def attribute(node: onnx.NodeProto, name: str, default: Any = None) -> Any:
     return default
 
 
+def integer(node: onnx.NodeProto, name: str) -> int:
+    """An attribute that should be a whole number, or 0."""
+    return next((int(one.i) for one in node.attribute if one.name == name), 0)
+
+
 def operand(node: onnx.NodeProto, position: int) -> str:
     """The name of an input, or "" where it is left out."""
     return str(node.input[position]) if position < len(node.input) else ""

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
+from accelbench.backends import ort
+
 from support.models import node, rowwise, stored, tensor
 from support.own import Trial, build, checked
 
@@ -31,7 +33,7 @@ def test_an_optional_output_may_be_absent(tmp_path):
     assert list(checked(build(tmp_path, nodes, [X], (), outputs)).outputs[0]) == ["some"]
 
 
-@pytest.mark.parametrize("declared", [[2, "found"], [2, "batch"], [2, None], None])
+@pytest.mark.parametrize("declared", [[2, "found"], [2, "batch"], [2, None], [2, 45], None])
 def test_an_output_whose_size_depends_on_the_values(tmp_path, declared):
     outputs = [tensor("y", declared, TensorProto.INT64)]
     trial = checked(build(tmp_path, FOUND, [X], [HALF], outputs))
@@ -48,6 +50,12 @@ def test_an_output_of_random_size_is_timed_although_declared_like_the_batch(tmp_
     outputs = [tensor("z", declared, TensorProto.INT64)]
     trial = Trial(build(tmp_path, nodes, [tensor("in", [declared[0], 9000])], [HALF], outputs))
     assert "the model is random, in z" in trial.checked.why_not
+
+
+def test_an_output_still_declared_with_batch_1_is_timed_at_any_batch(tmp_path, monkeypatch):
+    monkeypatch.setattr(ort, "_QUICK_CALL_S", 0)  # As for a slow model, which is not tried twice.
+    path = build(tmp_path, [node("Relu", ["x"], ["y"])], [X], (), [tensor("y", [1, 30])])
+    assert checked(path).outputs[0]["y"].shape == (3, 30)
 
 
 def test_an_input_or_a_weight_may_be_an_output(tmp_path):

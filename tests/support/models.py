@@ -49,10 +49,14 @@ def noise(path):
 
 
 def gives_bfloat16(path):
-    cast = node("Cast", ["x"], ["y"], to=TensorProto.BFLOAT16)
-    return save(
-        path, [cast], [tensor("x", ["n", 4])], [tensor("y", ["n", 4], TensorProto.BFLOAT16)]
-    )
+    """Beside a sequence: no call of the runtime's Python interface hands over both."""
+    nodes = [
+        node("Cast", ["x"], ["y"], to=TensorProto.BFLOAT16),
+        node("SequenceConstruct", ["x"], ["z"]),
+    ]
+    several = helper.make_tensor_sequence_value_info("z", TensorProto.FLOAT, None)
+    outputs = [tensor("y", ["n", 4], TensorProto.BFLOAT16), several]
+    return save(path, nodes, [tensor("x", ["n", 4])], outputs)
 
 
 def any_size(path):
