@@ -127,3 +127,32 @@ def test_the_manuals_examples_load(tmp_path):
     examples = re.findall(r"```(json|toml)\n(.*?)```", manual, re.DOTALL)
     first, second = (loaded(tmp_path, text, f"example.{kind}") for kind, text in examples)
     assert first == second != Config()
+
+
+def test_a_flag_sets_an_inputs_shape_and_keeps_the_configs_values(tmp_path, relu):
+    content = """[models.relu.inputs]
+    x = {shape = [1, 2], values = [[1, 2], [3, 4.5]], batch_axis = "None"}
+    y = {range = ["0", 9]}
+    """
+    flags = config.validate({"inputs": {"x": {"shape": "2x2"}, "y": {"values": "a"}}}, ModelSection)
+    (asked,) = model_requests([str(relu)], loaded(tmp_path, content, "a.toml"), None, flags)
+    assert (asked.shapes, asked.batch_axes) == ({"x": [2, 2]}, {"x": None})
+    assert (asked.values, asked.ranges) == ({"x": [1, 2, 3, 4.5], "y": ["a"]}, {})
+    assert asked.has_own_inputs
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ("values = 1, range = [0, 1]", "only one"),
+        ("range = [5, 1]", "least value first"),
+        ("range = [1]", r"x\.range: expected a list of length >= 2"),
+        ("values = [1, nan]", "finite"),
+        ("values = []", r"x\.values"),
+        ("max = 9", r"range = \[least, greatest\]"),
+        ("value = 9", "Did you mean values"),
+    ],
+)
+def test_an_inputs_values_are_checked_as_they_are_read(tmp_path, keys, words):
+    with pytest.raises(InputError, match=words):
+        loaded(tmp_path, f"models.relu.inputs.x = {{{keys}}}", "a.toml")

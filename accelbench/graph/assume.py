@@ -61,7 +61,7 @@ def plan(
             min(max(one, low), high) if first.kind != Kind.SIZE else one for one in first.values
         ]
         if _SAMPLE_RATE.search(entry.name):
-            return _fixed(entry, [16_000], "a sample rate, by its name")
+            return _setting(entry, low, high)
         return _fixed(entry, values, first.what)
     if first.kind in (Kind.PLACE, Kind.INDEX):
         return _indices(entry, found, low, high)
@@ -74,7 +74,7 @@ def plan(
         return _fixed(entry, [0] if is_off else first.values, first.what)
     if first.kind <= Kind.MAYBE_MASK or _MASK.search(entry.name):
         value = min(max(first.values[0], low), high) if first.values else 1
-        words = {0: "zeros", 1: "ones"}.get(value, f"{value:g}")
+        words = "zeros" if value == 0 else "ones" if value == 1 else f"{value:g}"
         return Plan("fixed", f"all {words}, as a mask that keeps everything", [value])
     if is_whole and _POSITION.search(entry.name):
         return Plan("ascending", "0, 1, 2 and so on, as positions, by its name", (), 0, high)

@@ -97,6 +97,37 @@ def _slice_end(node: onnx.NodeProto, known: Known) -> Use:
     return Use(Kind.LENGTH, "the end of a Slice", [size or _TO_THE_END])
 
 
+def _slice_axes(node: onnx.NodeProto, known: Known) -> Use:
+    """Which axes are cut changes nothing only if the bounds too are left to keep everything."""
+    count = _size_of(node, known, 3, 0) or 0
+    is_open = all(known.values(name) is None for name in node.input[1:3])
+    return Use(Kind.SIZE, "the axes of a Slice", list(range(count)) if is_open else ())
+
+
+def _parts(node: onnx.NodeProto, known: Known) -> Use:
+    total, count = _size_of(node, known, 0, attribute(node, "axis", 0)), len(node.output)
+    sizes = [(total + count - 1 - part) // count for part in range(count)] if total else []
+    return Use(Kind.SIZE, "the parts of a Split", sizes)
+
+
+def _depth(node: onnx.NodeProto, known: Known) -> Use:
+    stated, axis = known.stated(node.output[0]), attribute(node, "axis", -1)
+    depth = stated[axis] if stated and -len(stated) <= axis < len(stated) else None
+    return Use(Kind.SIZE, "OneHot's depth", [depth] if depth else ())
+
+
+def _keys_seen(less: int) -> Rule:
+    def rule(node: onnx.NodeProto, known: Known) -> Use:
+        if node.op_type == "Attention":
+            count = _size_of(node, known, 1, -2) or 1
+        else:
+            past = _size_of(node, known, 3, 2) if operand(node, 3) else 0
+            count = (_size_of(node, known, 0, 1) or 1) + (past or 0)
+        return Use(Kind.LENGTH, "the keys that are attended to", [count - less], 0, count - less)
+
+    return rule
+
+
 def _new_shape(node: onnx.NodeProto, known: Known) -> Use:
     """As declared. Failing that any will do, as a Reshape keeps the amount of data."""
     what, count = "a Reshape's shape", _size_of(node, known, 1, 0)
@@ -176,7 +207,10 @@ RULES: dict[str, dict[int, Rule]] = {
     "RotaryEmbedding": {1: _rows(2, kind=Kind.PLACE), 3: _rows(1, kind=Kind.PLACE)},
     "RoiAlign": {2: _always(Kind.INDEX, "rows of the batch", low=0, high=0)},
     "SequenceAt": {1: _always(Kind.INDEX, "a place in a sequence", low=0, high=0)},
-    "OneHot": {0: _classes, 1: _UNKNOWABLE},
+    "OneHot": {0: _classes, 1: _depth},
+    "Split": {1: _parts},
+    "Attention": {6: _keys_seen(less=0)},
+    "GroupQueryAttention": {5: _keys_seen(less=1), 6: _keys_seen(less=0)},
     **_each("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", {1: _classes}),
     **_each("OneHotEncoder LabelEncoder CategoryMapper TfIdfVectorizer", {0: _vocabulary}),
     **_each("RNN GRU LSTM DynamicQuantizeLSTM", {4: _steps}),
@@ -188,7 +222,7 @@ RULES: dict[str, dict[int, Rule]] = {
     },
     "If": {0: _always(Kind.SWITCH, "the choice of a branch", 1)},
     "Range": {0: _START, 1: _always(Kind.COUNT, "the end of a Range", 1), 2: _STEP},
-    "Slice": {1: _START, 2: _slice_end, 3: _UNKNOWABLE, 4: _STEP},
+    "Slice": {1: _START, 2: _slice_end, 3: _slice_axes, 4: _STEP},
     "Tile": {1: _always(Kind.COUNT, "Tile's repeats", 1)},
     "Pad": {1: _always(Kind.COUNT, "Pad's widths", 0), 3: _UNKNOWABLE},
     "Reshape": {1: _new_shape},
@@ -196,10 +230,10 @@ RULES: dict[str, dict[int, Rule]] = {
     "ConstantOfShape": {0: _stated_shape},
     "Resize": {1: _resize_second, 2: _scales, 3: _stated_shape},
     "Upsample": {1: _scales},
-    **_each("Split Squeeze Unsqueeze DFT STFT CenterCropPad AffineGrid Col2Im", {1: _UNKNOWABLE}),
-    **_each("HannWindow HammingWindow BlackmanWindow", {0: _UNKNOWABLE}),
+    **_each("Squeeze Unsqueeze DFT STFT CenterCropPad AffineGrid Col2Im", {1: _UNKNOWABLE}),
+    **_each("HannWindow HammingWindow BlackmanWindow MelWeightMatrix", {0: _UNKNOWABLE}),
     **{f"Reduce{name}": {1: _UNKNOWABLE} for name in _REDUCTIONS.split()},
-    "CumSum": {1: _always(Kind.SETTING, "CumSum's axis", -1)},
+    **_each("CumSum CumProd", {1: _always(Kind.SETTING, "{}'s axis", -1)}),
     "NonMaxSuppression": {
         2: _always(Kind.COUNT, "the most boxes of a class", 100),
         3: _THRESHOLD,
@@ -227,6 +261,8 @@ FUSED_RULES: dict[str, dict[int, Rule]] = {
 STEERING: dict[str, Sequence[int]] = {
     **dict.fromkeys(("If", "NonZero", "Unique", "ConstantOfShape"), (0,)),
     **dict.fromkeys(("Compress", "Expand", "Pad", "Reshape", "Tile", "TopK", "Upsample"), (1,)),
+    **dict.fromkeys(("OneHot", "Split"), (1,)),
+    "GroupQueryAttention": (5, 6),
     **dict.fromkeys(("RNN", "GRU", "LSTM", "DynamicQuantizeLSTM"), (4,)),
     **dict.fromkeys(("NonMaxSuppression", "Range"), range(5)),
     **dict.fromkeys(("Resize", "Slice"), range(1, 5)),

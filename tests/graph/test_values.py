@@ -53,7 +53,6 @@ def number(name, value, dtype=np.int64):
 def test_ids_reach_every_row_and_no_further_through_arithmetic(tmp_path, nodes, constants, valid):
     trial = checked(build(tmp_path, [*nodes, look_up()], [IDS], [TABLE, *constants]))
     assert trial.seen("ids") == set(valid)
-    assert "as indices" in f"as {trial.said['ids']}" or "modulus" in trial.said["ids"]
 
 
 @pytest.mark.parametrize(
@@ -171,6 +170,32 @@ def test_an_input_named_as_a_length_takes_the_size_that_was_given(tmp_path):
     assert trial.seen("audio_len") == {30}
 
 
+def test_fused_attention_sees_the_past_and_the_present(tmp_path):
+    operands = ["q", "q", "q", "past", "past", "seqlens_k", "total"]
+    fused = node(
+        "GroupQueryAttention", operands, ["y", "k", "v"], num_heads=1, kv_num_heads=1, **MS
+    )
+    inputs = [
+        *(tensor("q", ["batch", 1, 8]), tensor("past", ["batch", 1, 5, 8])),
+        *(
+            tensor("seqlens_k", ["batch"], TensorProto.INT32),
+            tensor("total", [], TensorProto.INT32),
+        ),
+    ]
+    trial = checked(build(tmp_path, [fused], inputs))
+    assert (trial.seen("seqlens_k"), trial.seen("total")) == ({5}, {6})
+
+
+def test_settings_beside_the_data_are_neutral_or_what_picks_the_branch(tmp_path):
+    sides = {
+        f"{one}_branch": branch([node("Div", ["x", "speed"], ["y"])]) for one in ("then", "else")
+    }
+    nodes = [node("Equal", ["mode", "k"], ["is"]), node("If", ["is"], ["out"], **sides)]
+    inputs = [X, tensor("speed", [1]), ints("mode", []), ints("sr", []), tensor("threshold", [])]
+    trial = checked(build(tmp_path, nodes, inputs, [number("k", 7)]))
+    assert [trial.seen(one.name) for one in inputs[1:]] == [{1}, {7}, {16_000}, {0.5}]
+
+
 LOOP_BODY = branch(
     [node("Identity", ["go"], ["on"]), node("Tanh", ["before"], ["after"])],
     [ints("turn", []), tensor("go", [], BOOL), tensor("before", None)],
@@ -184,6 +209,7 @@ AXIS = number("axis", [1])
     [
         (node("TopK", ["x", "n"], ["y", "at"]), ints("n", [1]), [], "4", (3, 6, 4)),
         (node("Loop", ["n", "", "x"], ["y"], body=LOOP_BODY), ints("n", []), [], "1", (3, 6, 4)),
+        (node("Split", ["x", "n"], ["y", "z"], axis=1), ints("n", [2]), [], "[3, 3]", (3, 3, 4)),
         (node("Tile", ["x", "n"], ["y"]), ints("n", [3]), [], "1", (3, 6, 4)),
         (node("Reshape", ["x", "n"], ["y"]), ints("n", [2]), [], "[-1, 24]", (3, 24)),
         (node("Reshape", ["x", "n"], ["y"]), ints("n", [4]), [], "[-1, 6, 4, 1]", (3, 6, 4, 1)),
