@@ -43,11 +43,6 @@ class ModelRequest(Record, frozen=True, kw_only=True):
     ranges: dict[str, list[int | float]] = msgspec.field(default_factory=dict)
     batch_axes: dict[str, int | None] = msgspec.field(default_factory=dict)
 
-    @property
-    def has_own_inputs(self) -> bool:
-        """Then an official model's shipped outputs do not apply, and it runs as a user's own."""
-        return bool(self.inputs_path or self.values or self.ranges or self.batch_axes)
-
 
 class Baseline(Record, frozen=True, kw_only=True):
     """One result of the report given with `--reference`."""

@@ -84,7 +84,25 @@ def _model(spec: ModelSpec, own: Config, folder: str, uploads: dict[str, str]) -
             raise InputError(f"Unknown model {one_line(name, 60)!r}. {suggest(name, known)}")
         name = entry.name
         layers += [one for key, one in own.models.items() if catalogue.find(key) == entry]
-    return _request(name, path, inputs, config.overlay(*layers, spec.settings))
+    request = _request(name, path, inputs, config.overlay(*layers, spec.settings))
+    _refuse_unused_settings(request)
+    return request
+
+
+def _refuse_unused_settings(request: ModelRequest) -> None:
+    """An official model is checked against shipped outputs, which hold for its own inputs alone."""
+    settings = {
+        "values": list(request.values),
+        "range": list(request.ranges),
+        "batch_axis": list(request.batch_axes),
+    }
+    used = [(key, name) for key, names in settings.items() for name in names]
+    if used and not (request.path or request.inputs_path):
+        key, name = used[0]
+        raise InputError(
+            f"The config sets the {key} of {one_line(name, 60)}, but {request.name} is an official "
+            "model, whose inputs are fixed. Remove the key, or give your own data with --inputs."
+        )
 
 
 def _request(

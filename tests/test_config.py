@@ -138,7 +138,13 @@ def test_a_flag_sets_an_inputs_shape_and_keeps_the_configs_values(tmp_path, relu
     (asked,) = model_requests([str(relu)], loaded(tmp_path, content, "a.toml"), None, flags)
     assert (asked.shapes, asked.batch_axes) == ({"x": [2, 2]}, {"x": None})
     assert (asked.values, asked.ranges) == ({"x": [1, 2, 3, 4.5], "y": ["a"]}, {})
-    assert asked.has_own_inputs
+
+
+@pytest.mark.parametrize("keys", ["values = 1", "range = [0, 1]", "batch_axis = 'none'"])
+def test_an_official_models_inputs_are_not_set_to_no_effect(tmp_path, keys):
+    user = loaded(tmp_path, f"models.resnet50.inputs.pixel_values = {{{keys}}}", "a.toml")
+    with pytest.raises(InputError, match=f"{keys.split()[0]} of pixel_values.*--inputs"):
+        model_requests(["resnet50"], user, None, ModelSection())
 
 
 @pytest.mark.parametrize(
