@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 
 from accelbench.analysis import health_advice, power_advice
+from accelbench.errors import one_line
+from accelbench.graph.signature import SETS_THE_WORK
 from accelbench.measure import rules, score
 from accelbench.measure.conclude import headline_runs
 from accelbench.report import Advice, Measurement, Result
@@ -43,6 +45,22 @@ def _unchecked(result: Result, runs: Sequence[Measurement]) -> Advice | None:
         code="unchecked",
         message=f"The answers were not checked at {_batches(unchecked)}: {why}.",
         remedy="Confirm them another way before relying on these timings.",
+    )
+
+
+def _assumed_work(result: Result, runs: Sequence[Measurement]) -> Advice | None:
+    assumed = [
+        f"{entry.name} ({entry.values.removesuffix(f'; {SETS_THE_WORK}')})"
+        for entry in result.model.inputs
+        if entry.values.endswith(SETS_THE_WORK)
+    ]
+    if not assumed:
+        return None
+    return Advice(
+        code="assumed_work",
+        message="How much work a call is depends on values that were made up: "
+        f"{one_line(', '.join(assumed), 400)}.",
+        remedy="Give real ones with --inputs, or set the input's `values` in the config.",
     )
 
 
@@ -142,6 +160,7 @@ def _batches(runs: Sequence[Measurement]) -> str:
 _LOOKS: tuple[Callable[[Result, Sequence[Measurement]], Advice | None], ...] = (
     _wrong_output,
     _unchecked,
+    _assumed_work,
     _other_baseline,
     *power_advice.LOOKS,
     *health_advice.LOOKS,

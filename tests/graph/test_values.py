@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
+from accelbench.analysis.advice import advise
 from accelbench.errors import InputError
 from accelbench.graph.signature import SETS_THE_WORK
+from accelbench.measure.conclude import conclude
 
+from support.evidence import official_draft
 from support.models import node, stored, tensor, weights
 from support.own import branch, build, checked, ints
 
@@ -235,6 +238,16 @@ def test_what_sets_the_work_is_stated(tmp_path, operator, given, constants, assu
     assert trial.said["n"].startswith(f"assumed to be {assumed}, as ")
     assert trial.said["n"].endswith(SETS_THE_WORK) and SETS_THE_WORK not in trial.said["x"]
     assert trial.outputs[0]["y"].shape == shape
+
+
+@pytest.mark.parametrize(("settings", "is_assumed"), [({}, True), ({"n": {"values": 9}}, False)])
+def test_a_result_warns_of_work_that_was_assumed(tmp_path, settings, is_assumed):
+    loop = node("Loop", ["n", "", "x"], ["y"], body=LOOP_BODY)
+    trial = checked(build(tmp_path, [loop], [X, ints("n", [])]), settings)
+    warnings = advise(conclude(official_draft(model=trial.model, reference=None)))
+    said = [advice.message for advice in warnings if advice.code == "assumed_work"]
+    assert len(said) == is_assumed
+    assert all(one.endswith(": n (assumed to be 1, as a Loop's trip count).") for one in said)
 
 
 @pytest.mark.parametrize(
