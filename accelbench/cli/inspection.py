@@ -56,5 +56,7 @@ def _macs(found: Description) -> str:
 
 
 def _tensor(entry: Declared) -> str:
+    if entry.dtype in ("sequence", "map"):
+        return f"{entry.name}: a {entry.dtype}"
     shape = write_shape(None) if entry.shape is None else f"[{', '.join(map(str, entry.shape))}]"
     return f"{entry.name}: {entry.dtype} {shape}"

@@ -12,7 +12,7 @@ from accelbench.graph.schema import onnx
 from accelbench.graph.walk import integer, nodes, operand
 
 _QUANTISED = re.compile(r"QLinear|Integer|[Qq]uantize|NBits|Bnb4|^Q(Gemm|Attention)")
-_HALVES: dict[int, str] = {onnx.TensorProto.FLOAT16: "fp16", onnx.TensorProto.BFLOAT16: "bf16"}
+_FLOATS = {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "float64": "fp64"}
 _BOOKKEEPING = (onnx.TensorProto.INT64, onnx.TensorProto.BOOL, onnx.TensorProto.STRING)
 
 
@@ -54,9 +54,19 @@ def opset(model: onnx.ModelProto) -> int | None:
 
 def precision(model: onnx.ModelProto) -> str:
     """The lowest that the graph uses anywhere."""
-    if any(_QUANTISED.search(node.op_type) for node in nodes(model.graph)):
-        return "int8"
-    types = {t.data_type for g in walk.graphs(model.graph) for t in tensors.stored(g).values()}
-    types |= {value.type.tensor_type.elem_type for value in model.graph.input}
-    types |= {integer(node, "to") for node in nodes(model.graph) if node.op_type == "Cast"}
-    return next((name for code, name in _HALVES.items() if code in types), "fp32")
+    every = list(nodes(model.graph))
+    codes = {t.data_type for g in walk.graphs(model.graph) for t in tensors.stored(g).values()}
+    codes |= {value.type.tensor_type.elem_type for value in model.graph.input}
+    codes |= {integer(node, "to") for node in every if node.op_type == "Cast"}
+    types = set(map(tensors.type_name, codes))
+    if any(_QUANTISED.search(node.op_type) for node in every):
+        if types & {"int4", "uint4"} or any(map(_has_four_bit_weights, every)):
+            return "int4"
+        return "fp8" if any(name.startswith("float8e") for name in types) else "int8"
+    return next((name for dtype, name in _FLOATS.items() if dtype in types), "fp32")
+
+
+def _has_four_bit_weights(node: onnx.NodeProto) -> bool:
+    if node.op_type == "MatMulNBits":
+        return integer(node, "bits") <= 4  # Left out, it means 4.
+    return node.op_type == "MatMulBnb4"

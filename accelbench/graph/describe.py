@@ -83,7 +83,7 @@ def describe_file(
         signature = at_fixed_batch(signature, batch)
     counted, uncounted = macs.count(model, {one.name: one.shape for one in signature.inputs})
     if uncounted:
-        reasons["macs"] = "not counted: " + "; ".join(f"{n} of {w}" for w, n in uncounted.items())
+        reasons["macs"] = _not_counted(uncounted)
     return replace(
         description,
         macs=None if uncounted else counted,
@@ -92,6 +92,14 @@ def describe_file(
         macs_uncounted=dict(uncounted),
         null_reasons=reasons,
     ), model
+
+
+def _not_counted(uncounted: Mapping[str, int]) -> str:
+    by_reason: dict[str, list[str]] = {}
+    for key, count in uncounted.items():
+        operator, _, why = key.rpartition(": ")
+        by_reason.setdefault(why, []).append(f"{count} {operator}")
+    return "not counted: " + "; ".join(f"{', '.join(by_reason[why])} ({why})" for why in by_reason)
 
 
 def open_file(path: Path) -> tuple[Description, ModelProto]:

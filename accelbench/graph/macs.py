@@ -34,7 +34,7 @@ def count(model: onnx.ModelProto, inputs: Mapping[str, Sequence[int]]) -> Count:
     try:
         return _in_graph(model.graph, Shapes(model, inputs))
     except (IndexError, TypeError, AttributeError):
-        return Count(0, Counter(["the graph: a node has the wrong operands or attributes"]))
+        return Count(0, Counter(["graph: a node has the wrong operands or attributes"]))
 
 
 def _in_graph(graph: onnx.GraphProto, shapes: Shapes) -> Count:
@@ -48,13 +48,13 @@ def _in_graph(graph: onnx.GraphProto, shapes: Shapes) -> Count:
             try:
                 macs = _RULES[node.op_type](node, shapes.dims)
             except (LookupError, ValueError, TypeError, AttributeError):
-                why_not = "its shapes are not known before it runs"
+                why_not = "shapes known only at run time"
         elif (
             not is_known
             or _MAY_MULTIPLY.search(node.op_type)
             or (node.domain == "com.microsoft" and not fused.is_free_of_products(node))
         ):
-            why_not = "there is no rule for it"
+            why_not = "no counting rule"
         total += macs
         if why_not:
             uncounted[f"{walk.operator(node)}: {why_not}"] += 1
@@ -71,7 +71,7 @@ def _in_subgraphs(node: onnx.NodeProto, shapes: Shapes, uncounted: Counter[str])
         return min(macs), "the data picks the branch" * (min(macs) != max(macs))
     if node.output and node.output[0] in shapes.turns:
         return macs[0] * shapes.turns[node.output[0]], ""
-    return 0, "its turns are not known before it runs" * any(macs)
+    return 0, "turns known only at run time" * any(macs)
 
 
 def _convolution(weight: int) -> Rule:

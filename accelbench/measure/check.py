@@ -30,6 +30,8 @@ TOLERANCES = {
     "bf16": Tolerance(0.25, 2e-2, 0.25),
     "int8": Tolerance(0.45, 5e-2, 0.45),
 }
+# Nothing can be allowed more than INT8 is: at a half, a wrong row would pass.
+_JUDGED_AS = {"fp64": "fp32", "fp8": "int8", "int4": "int8"}
 
 
 class _Row(NamedTuple):
@@ -50,6 +52,7 @@ def worst_deviation(
         if mismatch := _structural_mismatch(right, given):
             return mismatch
     worst = Deviation(output="", row=0, error=0.0, allowed=0.0)
+    tolerance = TOLERANCES[_JUDGED_AS.get(precision, precision)]
     for name in dict.fromkeys(name for outputs in expected for name in outputs):
         rows = [
             row
@@ -57,7 +60,7 @@ def worst_deviation(
             if name in right
             for row in _split(right[name], given[name], order)
         ]
-        for deviation in _deviations(name, rows, TOLERANCES[precision]):
+        for deviation in _deviations(name, rows, tolerance):
             if not deviation.passed and deviation.used is None:
                 return deviation
             if not worst.output or (deviation.used or 0) > (worst.used or 0):

@@ -8,6 +8,7 @@ import zipfile
 import pytest
 from huggingface_hub import hf_hub_download
 
+MINILM_COMMIT = "751bff37182d3f1213fa05d7196b954e230abad9"
 MINILM_MACS = 6 * (12 * 128 * 384**2 + 2 * 128**2 * 384)
 
 
@@ -29,7 +30,7 @@ def test_magika_runs_with_no_flags(bench, tmp_path):
 
 @pytest.mark.parametrize(("file", "precision"), [("model", "fp32"), ("model_quantized", "int8")])
 def test_minilm_runs_with_one_shape(bench, file, precision):
-    model = hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}.onnx")
+    model = hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}.onnx", revision=MINILM_COMMIT)
     shape = ("--shape", "input_ids=1x128")
     run = bench("run", "--models", model, *shape)
     assert_measured(run)

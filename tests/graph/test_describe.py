@@ -134,8 +134,8 @@ def either(condition):
     [
         ([loop("five")], 5 * 16, None),
         ([either("yes")], 16, None),
-        ([loop("n")], 0, "Loop: its turns"),
-        ([either("flag")], 0, "If: the data picks"),
+        ([loop("n")], 0, "1 Loop (turns"),
+        ([either("flag")], 0, "1 If (the data picks"),
         ([SQUARE, node("Warp", ["y"], ["z"], domain="acme")], 16, "acme.Warp"),
         (
             [node("Compress", ["x", "flag"], ["c"], axis=0), node("MatMul", ["c", "w"], ["y"])],

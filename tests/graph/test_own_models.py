@@ -91,3 +91,27 @@ def test_a_quantised_model_is_not_called_fp32(tmp_path):
     nodes = [node("QuantizeLinear", ["x", "s"], ["q"]), node("DequantizeLinear", ["q", "s"], ["y"])]
     path = rowwise(tmp_path / "m.onnx", nodes, [stored("s", 0.01, np.float32)])
     assert checked(path).prepared.precision == "int8"
+
+
+@pytest.mark.parametrize(
+    ("kind", "precision"), [(TensorProto.INT4, "int4"), (TensorProto.FLOAT8E4M3FN, "fp8")]
+)
+def test_other_quantised_weights_are_not_called_int8(tmp_path, kind, precision):
+    nodes = [node("DequantizeLinear", ["q", "half"], ["w"]), node("Mul", ["x", "w"], ["y"])]
+    constants = [helper.make_tensor("q", kind, [30], [1, 2] * 15), HALF]
+    path = build(tmp_path, nodes, [X], constants, opset=21)
+    assert checked(path).prepared.precision == precision
+
+
+def test_a_model_all_in_doubles_is_not_called_fp32(tmp_path):
+    path = build(tmp_path, [node("Neg", ["x"], ["y"])], [tensor("x", ["n", 4], TensorProto.DOUBLE)])
+    assert checked(path).prepared.precision == "fp64"
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_packed_weights_are_called_by_their_bits(tmp_path, bits):
+    sizes = {"K": 32, "N": 2, "bits": bits, "block_size": 32}
+    product = node("MatMulNBits", ["x", "w", "s"], ["y"], domain="com.microsoft", **sizes)
+    constants = [stored("w", np.ones((2, 1, 4 * bits)), np.uint8), stored("s", [1, 2], np.float32)]
+    path = build(tmp_path, [product], [tensor("x", ["batch", 32])], constants)
+    assert checked(path).prepared.precision == f"int{bits}"
