@@ -10,7 +10,6 @@ from accelbench.graph.schema import onnx
 from accelbench.graph.signature import Declared
 from accelbench.graph.walk import attribute, operand
 
-_RECURRENT = {"RNN", "GRU", "LSTM", "DynamicQuantizeLSTM"}
 _WEIGHT_AT = {"Conv": 1, "ConvInteger": 1, "ConvTranspose": 1, "FusedConv": 1, "QLinearConv": 3}
 _KEEPS_AXES = {
     *("Identity", "Cast", "Add", "Sub", "Mul", "Div", "Clip", "Relu", "Tanh", "Pad", "Resize"),
@@ -27,7 +26,7 @@ def batch_axes(model: onnx.ModelProto, inputs: Sequence[Declared]) -> dict[str, 
     # Backwards, so that the layer nearest to the input has the last word.
     for node in reversed(list(walk.nodes(model.graph))):
         kind = node.op_type
-        if kind in _RECURRENT:
+        if kind in walk.RECURRENT:
             for position in (0, 5, 6):
                 places[operand(node, position)] = (0 if attribute(node, "layout") else 1, 3)
         elif kind in _WEIGHT_AT:

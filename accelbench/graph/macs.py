@@ -150,7 +150,7 @@ _RULES: dict[str, Rule] = {
     "ConvTranspose": _transposed_convolution,
     **dict.fromkeys(_PRODUCTS, _product),
     "Einsum": _einsum,
-    **dict.fromkeys(("RNN", "GRU", "LSTM", "DynamicQuantizeLSTM"), _recurrent),
+    **dict.fromkeys(walk.RECURRENT, _recurrent),
     **dict.fromkeys(_PAST, _attention),
     **dict.fromkeys(("LinearClassifier", "LinearRegressor"), _linear),
 }

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from accelbench.graph.known import Known
 from accelbench.graph.schema import onnx
-from accelbench.graph.walk import attribute, operand
+from accelbench.graph.walk import RECURRENT, attribute, operand
 
 
 class Kind(IntEnum):
@@ -213,7 +213,7 @@ RULES: dict[str, dict[int, Rule]] = {
     "GroupQueryAttention": {5: _keys_seen(less=1), 6: _keys_seen(less=0)},
     **_each("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", {1: _classes}),
     **_each("OneHotEncoder LabelEncoder CategoryMapper TfIdfVectorizer", {0: _vocabulary}),
-    **_each("RNN GRU LSTM DynamicQuantizeLSTM", {4: _steps}),
+    **{name: {4: _steps} for name in RECURRENT},
     "ReverseSequence": {1: _steps},
     "TopK": {1: _top_k},
     "Loop": {
@@ -263,7 +263,7 @@ STEERING: dict[str, Sequence[int]] = {
     **dict.fromkeys(("Compress", "Expand", "Pad", "Reshape", "Tile", "TopK", "Upsample"), (1,)),
     **dict.fromkeys(("OneHot", "Split"), (1,)),
     "GroupQueryAttention": (5, 6),
-    **dict.fromkeys(("RNN", "GRU", "LSTM", "DynamicQuantizeLSTM"), (4,)),
+    **dict.fromkeys(RECURRENT, (4,)),
     **dict.fromkeys(("NonMaxSuppression", "Range"), range(5)),
     **dict.fromkeys(("Resize", "Slice"), range(1, 5)),
     "Loop": (0, 1),

@@ -7,6 +7,7 @@ from typing import Any
 
 from accelbench.graph.schema import onnx
 
+RECURRENT = {"RNN", "GRU", "LSTM", "DynamicQuantizeLSTM"}
 RANDOM = {
     *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
     *("Bernoulli", "Multinomial"),

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from accelbench.errors import InputError, one_line
-from accelbench.graph import declared, layout, pinned, real_inputs, unloadable, values
+from accelbench.graph import declared, layout, pinned, real_inputs, traced_batch, unloadable, values
 from accelbench.graph.describe import Description, open_file
 from accelbench.graph.schema import onnx
 from accelbench.graph.signature import (
@@ -43,9 +43,15 @@ def examine(request: ModelRequest, path: Path) -> tuple[Description, Model, list
         signature = at_fixed_batch(signature, batch)
     _refuse_emptiness(label, signature.inputs)
     run = _load(path, graph)
-    inputs, items = values.generate(label, graph, fed, signature.inputs, request, real)
-    if real:
-        inputs, items = real_inputs.substitute(real, inputs, items, axes)
+
+    def filled(settled: Sequence[ModelInput]) -> tuple[list[ModelInput], list[Tensors]]:
+        generated = values.generate(label, graph, fed, settled, request, real)
+        return real_inputs.substitute(real, *generated, axes) if real else generated
+
+    inputs, items = filled(signature.inputs)
+    if not signature.fixed_batch and (batch := traced_batch.find(graph, inputs, items, run)):
+        signature = at_fixed_batch(signature, batch)
+        inputs, items = filled(signature.inputs)
     _try_out(label, run, inputs, items)
     model = Model(
         name=request.name,

@@ -75,6 +75,38 @@ def test_a_graph_that_would_drop_rows_silently_runs_at_its_own_batch(
     assert len(trial.feeds[0]["x"]) == (batch or 3)
 
 
+RESHAPE = node("Reshape", ["x", "c"], ["y"])
+
+
+@pytest.mark.parametrize(
+    ("operator", "shape", "constants", "fed"),
+    [
+        (RESHAPE, ["batch", 2, 4], [stored("c", [3, 8])], [3, 2, 4]),
+        (RESHAPE, ["batch", 2, 4], [stored("c", [2, -1])], None),
+        (node("Concat", ["c", "x"], ["y"], axis=1), ["batch", 5], [weights("c", 8, 1)], [8, 5]),
+        (
+            node("GRU", ["x", "w", "r", "", "", "c"], ["y"], hidden_size=2),
+            [7, "batch", 4],
+            [*GATES, weights("c", 1, 4, 2)],
+            [7, 4, 4],
+        ),
+    ],
+)
+def test_a_model_traced_at_another_batch_runs_at_that_one(
+    tmp_path, operator, shape, constants, fed
+):
+    trial = checked(build(tmp_path, [operator], [tensor("x", shape)], constants))
+    assert trial.model.fixed_batch == (fed and fed[shape.index("batch")])
+    assert list(trial.feeds[0]["x"].shape) == (fed or [3, *shape[1:]])
+
+
+def test_several_items_of_a_wrong_shape_are_not_taken_for_a_batch(tmp_path):
+    nodes = [RESHAPE, node("Flatten", ["y"], ["z"], axis=0)]
+    path = build(tmp_path, nodes, [tensor("x", ["batch", "length"])], [stored("c", [2, 6])])
+    with pytest.raises(Exception, match=r"Input shape:\{3,6\}"):
+        checked(path, {"x": {"shape": "1x6"}})
+
+
 @pytest.mark.parametrize("free", [None, -1, "-1", "None", "?", "dynamic", "p2o.DynamicDimension.0"])
 def test_a_free_batch_is_swept_however_it_is_written(tmp_path, free):
     assert checked(relu(tmp_path / "m.onnx", free)).feeds[0]["x"].shape == (3, 16)
