@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec import UNSET
+
 from accelbench import backends, config, power_settings
 from accelbench.config import Config, PowerSection, SoakSection
 from accelbench.errors import InputError, one_line, suggest
@@ -82,17 +84,42 @@ def _model(spec: ModelSpec, own: Config, folder: str, uploads: dict[str, str]) -
             raise InputError(f"Unknown model {one_line(name, 60)!r}. {suggest(name, known)}")
         name = entry.name
         layers += [one for key, one in own.models.items() if catalogue.find(key) == entry]
-    return _request(name, path, inputs, config.overlay(*layers, spec.settings))
+    request = _request(name, path, inputs, config.overlay(*layers, spec.settings))
+    _refuse_unused_settings(request)
+    return request
+
+
+def _refuse_unused_settings(request: ModelRequest) -> None:
+    """An official model is checked against shipped outputs, which hold for its own inputs alone."""
+    settings = {
+        "values": list(request.values),
+        "range": list(request.ranges),
+        "batch_axis": list(request.batch_axes),
+    }
+    used = [(key, name) for key, names in settings.items() for name in names]
+    if used and not (request.path or request.inputs_path):
+        key, name = used[0]
+        raise InputError(
+            f"The config sets the {key} of {one_line(name, 60)}, but {request.name} is an official "
+            "model, whose inputs are fixed. Remove the key, or give your own data with --inputs."
+        )
 
 
 def _request(
     name: str, path: str | None, inputs: str | None, values: dict[str, Any]
 ) -> ModelRequest:
+    def of_inputs(key: str) -> dict[str, Any]:
+        each = {one: getattr(entry, key) for one, entry in values.get("inputs", {}).items()}
+        return {one: value for one, value in each.items() if value is not UNSET}
+
     return ModelRequest(
         name=name,
         path=path,
         inputs_path=inputs,
-        shapes={name: entry.shape for name, entry in values.get("inputs", {}).items()},
+        shapes=of_inputs("shape"),
+        values=of_inputs("values"),
+        ranges=of_inputs("range"),
+        batch_axes=of_inputs("batch_axis"),
         backend=backends.choose(values["backend"], values["options"], values["threads"]),
         batches=values["batches"] and sorted(set(values["batches"])),
         warmup=values["warmup"],

@@ -10,7 +10,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from accelbench.errors import InputError
-from accelbench.graph.signature import Declared, FreeSizeError, settle
+from accelbench.graph.signature import Declared, FreeSizeError, at_fixed_batch, settle
 from accelbench.report import NullReasons, Record
 from accelbench.zoo.catalogue import Entry
 
@@ -68,7 +68,7 @@ def describe_file(
     path: Path, shapes: Mapping[str, Sequence[int]] | None = None
 ) -> tuple[Description, ModelProto]:
     """As `open_file`, with the MACs counted. `shapes` settles free sizes."""
-    from accelbench.graph import declared, layout, macs
+    from accelbench.graph import declared, layout, macs, pinned
 
     description, model = open_file(path)
     reasons = {key: why for key, why in description.null_reasons.items() if key != "macs"}
@@ -79,9 +79,11 @@ def describe_file(
         )
     except FreeSizeError as error:
         return replace(description, null_reasons={**reasons, "macs": str(error)}), model
+    if batch := pinned.batch(model, signature.inputs, {}):
+        signature = at_fixed_batch(signature, batch)
     counted, uncounted = macs.count(model, {one.name: one.shape for one in signature.inputs})
     if uncounted:
-        reasons["macs"] = "not counted: " + "; ".join(f"{n} of {w}" for w, n in uncounted.items())
+        reasons["macs"] = _not_counted(uncounted)
     return replace(
         description,
         macs=None if uncounted else counted,
@@ -90,6 +92,14 @@ def describe_file(
         macs_uncounted=dict(uncounted),
         null_reasons=reasons,
     ), model
+
+
+def _not_counted(uncounted: Mapping[str, int]) -> str:
+    by_reason: dict[str, list[str]] = {}
+    for key, count in uncounted.items():
+        operator, _, why = key.rpartition(": ")
+        by_reason.setdefault(why, []).append(f"{count} {operator}")
+    return "not counted: " + "; ".join(f"{', '.join(by_reason[why])} ({why})" for why in by_reason)
 
 
 def open_file(path: Path) -> tuple[Description, ModelProto]:

@@ -31,7 +31,10 @@ class Count(NamedTuple):
 
 def count(model: onnx.ModelProto, inputs: Mapping[str, Sequence[int]]) -> Count:
     """For one call of a flattened model with inputs of these shapes."""
-    return _in_graph(model.graph, Shapes(model, inputs))
+    try:
+        return _in_graph(model.graph, Shapes(model, inputs))
+    except (IndexError, TypeError, AttributeError):
+        return Count(0, Counter(["graph: a node has the wrong operands or attributes"]))
 
 
 def _in_graph(graph: onnx.GraphProto, shapes: Shapes) -> Count:
@@ -44,14 +47,14 @@ def _in_graph(graph: onnx.GraphProto, shapes: Shapes) -> Count:
         elif is_known and node.op_type in _RULES:
             try:
                 macs = _RULES[node.op_type](node, shapes.dims)
-            except (KeyError, IndexError, ValueError, TypeError):
-                why_not = "its shapes are not known before it runs"
+            except (LookupError, ValueError, TypeError, AttributeError):
+                why_not = "shapes known only at run time"
         elif (
             not is_known
             or _MAY_MULTIPLY.search(node.op_type)
             or (node.domain == "com.microsoft" and not fused.is_free_of_products(node))
         ):
-            why_not = "there is no rule for it"
+            why_not = "no counting rule"
         total += macs
         if why_not:
             uncounted[f"{walk.operator(node)}: {why_not}"] += 1
@@ -68,7 +71,7 @@ def _in_subgraphs(node: onnx.NodeProto, shapes: Shapes, uncounted: Counter[str])
         return min(macs), "the data picks the branch" * (min(macs) != max(macs))
     if node.output and node.output[0] in shapes.turns:
         return macs[0] * shapes.turns[node.output[0]], ""
-    return 0, "its turns are not known before it runs" * any(macs)
+    return 0, "turns known only at run time" * any(macs)
 
 
 def _convolution(weight: int) -> Rule:
@@ -127,7 +130,7 @@ def _attention(node: onnx.NodeProto, dims: Known) -> int:
     if node.domain != "com.microsoft" or node.op_type == "MultiHeadAttention":
         return (math.prod(query) + outputs) * (earlier + dims[node.input[1]][-2])
     rows, weights = math.prod(query[:2]), dims[node.input[1]]
-    width = attribute(node, "qkv_hidden_sizes", [weights[1] // 3])[0]
+    width: int = attribute(node, "qkv_hidden_sizes", [weights[1] // 3])[0]
     return rows * math.prod(weights) + (rows * width + outputs) * (earlier + query[1])
 
 
@@ -147,7 +150,7 @@ _RULES: dict[str, Rule] = {
     "ConvTranspose": _transposed_convolution,
     **dict.fromkeys(_PRODUCTS, _product),
     "Einsum": _einsum,
-    **dict.fromkeys(("RNN", "GRU", "LSTM", "DynamicQuantizeLSTM"), _recurrent),
+    **dict.fromkeys(walk.RECURRENT, _recurrent),
     **dict.fromkeys(_PAST, _attention),
     **dict.fromkeys(("LinearClassifier", "LinearRegressor"), _linear),
 }

@@ -7,6 +7,7 @@ from typing import Any
 
 from accelbench.graph.schema import onnx
 
+RECURRENT = {"RNN", "GRU", "LSTM", "DynamicQuantizeLSTM"}
 RANDOM = {
     *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
     *("Bernoulli", "Multinomial"),
@@ -24,6 +25,11 @@ def attribute(node: onnx.NodeProto, name: str, default: Any = None) -> Any:
         if one.name == name and one.type in _VALUE_FIELDS:
             return getattr(one, _VALUE_FIELDS[one.type])
     return default
+
+
+def integer(node: onnx.NodeProto, name: str) -> int:
+    """An attribute that should be a whole number, or 0."""
+    return next((int(one.i) for one in node.attribute if one.name == name), 0)
 
 
 def operand(node: onnx.NodeProto, position: int) -> str:
@@ -50,6 +56,20 @@ def nodes(graph: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.NodeProt
         yield node
         for inner in subgraphs(node):
             yield from nodes(inner)
+
+
+def every_node(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
+    """Those of local functions too, once each."""
+    yield from nodes(model.graph)
+    for function in model.functions:
+        yield from nodes(function)
+
+
+def reads(node: onnx.NodeProto) -> Iterator[str]:
+    """Its inputs, and whatever its subgraphs read."""
+    yield from node.input
+    for inner in subgraphs(node):
+        yield from (name for one in nodes(inner) for name in one.input)
 
 
 def stored_names(graph: onnx.GraphProto) -> set[str]:
