@@ -85,6 +85,7 @@ def _model(spec: ModelSpec, own: Config, folder: str, uploads: dict[str, str]) -
         name = entry.name
         layers += [one for key, one in own.models.items() if catalogue.find(key) == entry]
     request = _request(name, path, inputs, config.overlay(*layers, spec.settings))
+    catalogue.requested(request)  # Refuses weights that the model lacks before any is built.
     _refuse_unused_settings(request)
     return request
 

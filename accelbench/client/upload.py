@@ -24,10 +24,10 @@ def by_hash(spec: p.JobSpec) -> tuple[p.JobSpec, dict[str, Path]]:
         return spec, files
     # Imported here because it brings protobuf, which a job of official models can do without.
     from accelbench.graph.external import weight_files
-    from accelbench.graph.file import file_hash, read_model
+    from accelbench.graph.file import model_hash, read_model
 
     def add(path: Path) -> str:
-        files[digest := file_hash(path)] = path
+        files[digest := model_hash([path])] = path
         return digest
 
     models = []

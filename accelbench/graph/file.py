@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from google.protobuf.message import DecodeError
 from accelbench.errors import InputError
 from accelbench.graph import lookalikes, skeleton, walk
 from accelbench.graph.schema import onnx
+from accelbench.zoo.digests import files_hash
 
 _PROTOBUF_LIMIT = 2**31
 _WEIGHT_SUFFIXES = (".onnx_data", ".data", ".bin", ".weights", ".weight")
@@ -41,22 +41,12 @@ def read_model(path: Path) -> onnx.ModelProto:
 
 
 def model_hash(files: Sequence[Path]) -> str:
-    """The file's SHA-256. With external weights, that of all the files' digests, one a line."""
-    digests = [file_hash(file) for file in files]
-    if len(digests) == 1:
-        return digests[0]
-    return hashlib.sha256("".join(f"{digest}\n" for digest in digests).encode()).hexdigest()
-
-
-def file_hash(path: Path) -> str:
-    digest = hashlib.sha256()
+    """The hash of one file, or of a model and its external weights."""
     try:
-        with path.open("rb") as file:
-            while block := file.read(2**20):
-                digest.update(block)
+        return files_hash(files)
     except OSError as error:
+        path = error.filename or files[0]
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the file.") from None
-    return digest.hexdigest()
 
 
 def _damage(path: Path, size: int, needed: int, model: onnx.ModelProto) -> str:
