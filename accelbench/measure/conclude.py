@@ -23,7 +23,7 @@ def official_entry(model: Model) -> catalogue.Entry | None:
 
 def catalogue_reference(entry: catalogue.Entry) -> Reference:
     return Reference(
-        figures=entry.reference, origin="catalogue", description=catalogue.reference_description()
+        figures=entry.reference, origin="catalogue", description=entry.reference_description
     )
 
 

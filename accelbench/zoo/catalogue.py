@@ -66,6 +66,7 @@ class Entry(Facts, frozen=True, kw_only=True):
     """An official model with one kind of weights, and the values that its score is relative to."""
 
     reference: Figures
+    reference_description: str  # Where those came from.
     weights: Weights = "seeded"
 
     @property
@@ -85,6 +86,8 @@ class Entry(Facts, frozen=True, kw_only=True):
 
 
 class _ReferenceValues(msgspec.Struct, frozen=True):
+    """Those that were measured on one machine."""
+
     description: str
     models: dict[str, Figures]
 
@@ -92,9 +95,14 @@ class _ReferenceValues(msgspec.Struct, frozen=True):
 @functools.cache
 def entries() -> Sequence[Entry]:
     """With seeded weights, from the quickest tier to the slowest."""
-    references = _reference_values().models
+    sets = msgspec.json.decode(read_shipped("reference_values.json"), type=list[_ReferenceValues])
+    values = {name: one for one in sets for name in one.models}
     return [
-        Entry(**msgspec.structs.asdict(facts), reference=references[facts.name])
+        Entry(
+            **msgspec.structs.asdict(facts),
+            reference=values[facts.name].models[facts.name],
+            reference_description=values[facts.name].description,
+        )
         for facts in msgspec.json.decode(read_shipped("catalogue.json"), type=list[Facts])
     ]
 
@@ -132,19 +140,9 @@ def group(name: str) -> list[Entry]:
     return [entry for entry in entries() if _bare(name) in ("all", _bare(entry.tier))]
 
 
-def reference_description() -> str:
-    """Where the reference values came from."""
-    return _reference_values().description
-
-
 def read_shipped(path: str) -> bytes:
     """A file of the `models` folder, wherever the package is installed."""
     return resources.files("accelbench.models").joinpath(path).read_bytes()
-
-
-@functools.cache
-def _reference_values() -> _ReferenceValues:
-    return msgspec.json.decode(read_shipped("reference_values.json"), type=_ReferenceValues)
 
 
 def _bare(name: str) -> str:

@@ -44,7 +44,7 @@ def test_other_names_and_paths_are_not_found(name):
 
 def test_every_model_has_reference_values_that_a_score_can_divide_by(entry):
     assert min(entry.reference.qps, entry.reference.p50_ms, entry.reference.memory_mb) > 0
-    assert catalogue.reference_description()
+    assert entry.reference_description
 
 
 def test_sizes_are_the_published_ones(entry):
