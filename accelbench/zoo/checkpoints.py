@@ -65,6 +65,7 @@ def _from_hub(entry: Entry, pinned: Checkpoint, scratch: Path, on_progress: OnPr
     os.environ.setdefault("HF_HUB_VERBOSITY", "critical")
     try:
         import huggingface_hub as hub
+        from huggingface_hub.constants import HF_HUB_CACHE
     except ImportError:
         raise InputError(
             f"Published weights are downloaded with huggingface_hub, which is not installed. "
@@ -75,7 +76,7 @@ def _from_hub(entry: Entry, pinned: Checkpoint, scratch: Path, on_progress: OnPr
         "filename": FILE_NAME,
         "revision": pinned.revision,
     }
-    if os.access(hub.constants.HF_HUB_CACHE, os.R_OK) and isinstance(
+    if os.access(HF_HUB_CACHE, os.R_OK) and isinstance(
         kept := hub.try_to_load_from_cache(**which), str
     ):
         return Path(kept)

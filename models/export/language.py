@@ -65,11 +65,11 @@ DISTILBERT = Spec(
 
 
 def _embed_sentence(module: Any, arguments: Torches) -> Torches:
-    """The mean over the sentence's tokens, scaled to length 1, which makes a sum of it."""
+    """The mean over the sentence's tokens, scaled to length 1. A sum's square overflows FP16."""
     arguments = dict(arguments)
     kept = arguments.pop("kept", arguments["attention_mask"])
-    total = (module(**arguments).last_hidden_state * kept.float()[:, :, None]).sum(1)
-    return {"sentence_embedding": total / (total * total).sum(1, keepdim=True).sqrt()}
+    mean = (module(**arguments).last_hidden_state * kept.float()[:, :, None]).mean(1)
+    return {"sentence_embedding": mean / (mean * mean).sum(1, keepdim=True).sqrt()}
 
 
 GTE = Spec(

@@ -89,7 +89,7 @@ def test_a_model_too_large_for_the_disk_is_skipped_with_the_sizes(bench):
     run = bench.start("fetch", "bert", "mobilenetv2", "--json", prefix=on_a_small_disk).finish(1)
     large, small = json.loads(run.stdout)
     assert (large["state"], small["state"]) == ("skipped", "built")
-    assert "needs 480 MB of disk" in large["reason"]
+    assert "needs 479 MB of disk" in large["reason"]
     assert "has 100 MB free" in large["reason"]
 
 

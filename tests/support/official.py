@@ -114,6 +114,15 @@ def assert_an_fp16_copy_passes(model):
     assert tolerance_used(model.entry, run, 1, "fp16") < 0.25
 
 
+def activations(graph):
+    """The tensors that depend on the inputs' values. With the batch fixed, the rest are constants."""
+    inputs, found = {value.name for value in graph.input}, set()
+    for node in graph.node:
+        if node.op_type != "Shape" and any(name in inputs or name in found for name in node.input):
+            found.update(node.output)
+    return found
+
+
 def assert_activations_are_tame(model):
     """No layer is dead, and none is denormal in FP32 or near overflow in FP16."""
     opened = onnx.load(model.path)
@@ -121,13 +130,13 @@ def assert_activations_are_tame(model):
     opened.graph.output.extend(
         onnx.ValueInfoProto(name=name) for name in inner if name not in model.entry.outputs
     )
-    session = open_session(opened, optimised=False)
+    session, varying = open_session(opened, optimised=False), activations(opened.graph)
     smallest, largest = np.inf, 0.0
     for item in probes.input_items(model.entry)[1:3]:
         for name, activation in zip(inner, session.run(inner, item), strict=True):
             if activation.dtype.kind == "f":
                 sizes = np.abs(activation)
-                assert sizes.max() > 0.001, name
+                assert sizes.max() > 0.001 or name not in varying, name
                 smallest = min(smallest, sizes.min(where=sizes > 0, initial=np.inf))
                 largest = max(largest, sizes.max())
     print(f"{model.entry.label}: activations other than zero span {smallest:.1e} to {largest:.1f}")

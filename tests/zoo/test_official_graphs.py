@@ -8,19 +8,12 @@ import pytest
 
 from accelbench.zoo import assemble, catalogue, published
 
+from support import official
+
 OPERATORS = {
     *("Add", "ArgMax", "Cast", "Clip", "Concat", "Conv", "ConvTranspose", "Div"),
-    *(
-        "Erf",
-        "Expand",
-        "Flatten",
-        "Gather",
-        "Gemm",
-        "GlobalAveragePool",
-        "LayerNormalization",
-        "MatMul",
-    ),
-    *("MaxPool", "Mul", "Pow", "Range", "ReduceMean", "ReduceSum", "Relu", "Reshape"),
+    *("Erf", "Expand", "Flatten", "Gather", "Gemm", "GlobalAveragePool", "LayerNormalization"),
+    *("MatMul", "MaxPool", "Mul", "Pow", "Range", "ReduceMean", "ReduceSum", "Relu", "Reshape"),
     *("Resize", "Shape", "Sigmoid", "Slice", "Softmax", "Sqrt", "Tanh", "Transpose"),
 }
 MOST_OPERATOR_TYPES = 35
@@ -63,7 +56,7 @@ def test_the_graph_is_one_that_old_runtimes_open(entry, model):
     assert {node.domain for node in model.graph.node} == {""}
 
 
-def test_with_the_batch_fixed_every_tensor_has_a_known_shape(entry, model):
+def test_with_the_batch_fixed_every_activation_has_a_known_shape(entry, model):
     fixed = onnx.ModelProto.FromString(model.SerializeToString())
     for value in (*fixed.graph.input, *fixed.graph.output):
         value.type.tensor_type.shape.dim[0].dim_value = 3
@@ -74,7 +67,7 @@ def test_with_the_batch_fixed_every_tensor_has_a_known_shape(entry, model):
         if value.type.tensor_type.HasField("shape")
         and all(size.dim_value for size in value.type.tensor_type.shape.dim)
     }
-    assert [name for node in graph.node for name in node.output if name not in known] == []
+    assert official.activations(graph) <= known
 
 
 def test_the_graph_holds_nothing_incidental(model):
