@@ -115,7 +115,7 @@ def assert_an_fp16_copy_passes(model):
 
 
 def activations(graph):
-    """The tensors that depend on the inputs' values. With the batch fixed, the rest are constants."""
+    """What depends on the inputs' values. With the batch fixed, the rest are constants."""
     inputs, found = {value.name for value in graph.input}, set()
     for node in graph.node:
         if node.op_type != "Shape" and any(name in inputs or name in found for name in node.input):
