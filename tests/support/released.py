@@ -23,7 +23,7 @@ HASHES = {
     "table-transformer": "7d1d93657303871d649b2e0c0da39e2898a4a1e9930b7cfcc4250ba4adc8336c",
     "distilbert": "fec35ea77579b427b2c54359d4fd7733ce8dcf6a7115ea87bcaf95dadd89f1a5",
     "distilbert (published)": "b5be74fd6bb697367715683583d57b20f999ca4f9b19fe015e2283235ae4e186",
-    "gte": "686e82f785a463c6c376953b4bdcbc6fb6dcffa7c442726a7e8cbd17236f5e8b",
+    "gte": "1c782232892bd8debe2d7d87401aa6a85fd3a7466b999184c053056980b5d03d",
     "segformer": "41cb87905adebf03e1eafb09cdb90e52d0f779ebc23d8cb6b5a8d3344cdc6c5b",
     "depth-anything": "e81d8e6a19a5fbc1a0a2ca26e8ee869be81b1f1d9dcd5d061d156961f56cf841",
     "bert": "4d7f1f132e15164001de7607f29b92a0dd0c1330dccb8a1ed68e7b74a8bbd724",
