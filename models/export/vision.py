@@ -217,6 +217,7 @@ CLIP = Spec(
     trainable_parameters=151_277_313,
     inputs=[_CLIP_IDS, image(224)],
     outputs={"text_embeds": [1, 512], "image_embeds": [1, 512]},
-    gains=transformer_gains("out_proj", "fc2"),
+    # The output is the class token's, which learns of the image through attention alone.
+    gains={"vision_model.*.out_proj.*": LINEAR, **transformer_gains("out_proj", "fc2")},
     ready_made=_clip_mask,
 )

@@ -29,7 +29,7 @@ HASHES = {
     "bert": "4d7f1f132e15164001de7607f29b92a0dd0c1330dccb8a1ed68e7b74a8bbd724",
     "bert (published)": "fe4c926116858af788bad72c4286d6f7872d6689edeab23d69ebccc0807b2321",
     "clipseg": "da5cfa90e843dfaf4d8a159077393f9e9bcff7b5fb7fb57ddce2c91fcea69d39",
-    "clip": "39e174b660ea7e88710f9c92fc06059d40af3eb981b1581f4af6205bd00fddb9",
+    "clip": "85d2dd56ed5759152c7ff0e5e1c9fbf72237c05b32517eba0196028b24e4cfb7",
     "qwen3-0.6b": "8136985bcac77517a3e7b8deb94d17a2c590e2c1cc52e3b3dd4c66b8a017446f",
     "gemma3-1b-it": "661cfbf83b4e7aeefa33dc8424c3ba878300aef97505f5d1d0d692a142901d1c",
     "qwen2.5-vl-decoder": "d303fa0799d26cbff7a22a0a3d552e29c7529d1c7dc790f8bdb625b9c2037826",
