@@ -12,7 +12,7 @@ from support.evidence import model_requests
 def feeds(model, **arrays):
     np.savez(file := model.with_name("inputs.npz"), **arrays)
     (asked,) = model_requests([str(model)], Config(), None, ModelSection(), file)
-    prepared = preparation.prepare(asked, model.with_name("scratch"))
+    prepared = preparation.prepare(asked, model.with_name("scratch"), lambda *_: None)
     return list(
         scratch.Scratch(prepared.scratch, prepared.model, prepared.model.fixed_batch or 1).feeds()
     )

@@ -34,7 +34,7 @@ class Trial:
     def __init__(self, path, inputs=None, batch=3, real=None):
         section = config.validate({"threads": 1, "inputs": inputs or {}}, ModelSection)
         (asked,) = model_requests([str(path)], Config(), None, section, real)
-        self.prepared = preparation.prepare(asked, path.parent / "scratch")
+        self.prepared = preparation.prepare(asked, path.parent / "scratch", lambda *_: None)
         self.model = self.prepared.model
         self.said = {entry.name: entry.values for entry in self.model.inputs}
         files = scratch.Scratch(self.prepared.scratch, self.model, batch)
