@@ -16,6 +16,7 @@ from accelbench.report import ModelInput, Record
 Dimension = batch_axis.Dimension
 # Ends `ModelInput.values` where they were assumed, and decide how much work a call is.
 SETS_THE_WORK = "the time depends on these values"
+_LARGEST_USUAL_BATCH = 64
 
 
 class Declared(Record, frozen=True, kw_only=True):
@@ -188,5 +189,14 @@ def _fixed_batch(
         # Where a layer shows the batch, one output that agrees will do; time-major, none need.
         if sizes and not (layers and (sizes <= leading or any(axes.values()))):
             sizes |= leading
+        if not layers and any(_is_one_item(shapes[name], bool(leading)) for name in axes):
+            return 1
     size = sizes.pop() if len(sizes) == 1 else 1
     return max(1, size) if isinstance(size, int) else 1
+
+
+def _is_one_item(shape: Sequence[Dimension], outputs_tell: bool) -> bool:
+    """A picture's rows or colours, or a large size that no output bears out, are no batch."""
+    is_large = isinstance(shape[0], int) and shape[0] > _LARGEST_USUAL_BATCH
+    is_picture = len(shape) == 3 and (shape[0] == 3 or (shape[2] == 3 and is_large))
+    return is_picture or (is_large and not outputs_tell)

@@ -42,6 +42,11 @@ def test_the_batch_axis_is_found(inputs, axes):
         ({"x": [8, 3, 8, 8], "flag": [1]}, {"y": [8, 10]}, 8),
         ({"x": [3, 8, 8]}, {"y": [10]}, 1),
         ({"x": [16]}, {"y": [16]}, 1),
+        ({"x": [3, 800, 800]}, {"y": ["boxes", 4]}, 1),
+        ({"x": [480, 640, 3]}, {"y": [480, 640, 3]}, 1),
+        ({"x": [5000, 4]}, {"y": ["boxes", 7]}, 1),
+        ({"x": [128, 4]}, {"y": [128, 7]}, 128),
+        ({"x": [8, 4]}, {"y": ["batch", 7]}, 8),
     ],
 )
 def test_a_fixed_first_size_is_a_batch_only_if_the_outputs_share_it(inputs, outputs, batch):
