@@ -6,7 +6,7 @@ batch it then does the same work, and its throughput would seem to grow with the
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from accelbench.graph import tensors, walk
@@ -32,32 +32,44 @@ def batch(
 
     unchanged = {entry.name for entry in inputs if entry.batch_axis == 0}
     whole = {entry.name for entry in inputs} - plain  # Tensors that every row has a part in.
+    first_parts = {
+        name: node.input[0]
+        for node in model.graph.node
+        if node.op_type == "Concat" and operand(node, 0) in stored
+        for name in node.output
+    }
     rows = 0
     for node in model.graph.node:
         first = operand(node, 0)
         if node.op_type == "Resize" and first in whole and attribute(node, "axes") is None:
-            if (sizes := numbers(operand(node, 3))) and 0 < sizes[0] <= _MOST_ROWS:
+            sizes = numbers(first_parts.get(operand(node, 3), operand(node, 3)))
+            if sizes and 0 < sizes[0] <= _MOST_ROWS:
                 return sizes[0]
         elif first in unchanged and plain.isdisjoint(node.input):
             if taken := _rows_taken(node, [numbers(name) for name in node.input[1:]]):
                 rows = max(rows, taken)
                 continue
-            if node.op_type in _KEEPS_ROWS and operand(node, 1) in (
-                "",
-                *stored.keys() & node.input,
-            ):
+            if _keeps_rows(node, stored):
                 unchanged.update(node.output)
         if node.op_type not in ("Shape", "Size") and not whole.isdisjoint(walk.reads(node)):
             whole.update(filter(None, node.output))
     return rows if rows and whole.isdisjoint(one.name for one in model.graph.output) else None
 
 
+def _keeps_rows(node: onnx.NodeProto, stored: Container[str]) -> bool:
+    if node.op_type == "Transpose":
+        return list(attribute(node, "perm", ()))[:1] == [0]
+    return node.op_type in _KEEPS_ROWS and (len(node.input) < 2 or node.input[1] in stored)
+
+
 def _rows_taken(node: onnx.NodeProto, operands: Sequence[Sequence[int]]) -> int:
-    """How many first rows a Gather or a Slice with constant operands needs. 0 for other nodes."""
+    """How many rows a Gather or a Slice with constant operands needs. 0 for other nodes."""
+    count = 0
     if node.op_type == "Gather" and not attribute(node, "axis") and operands and operands[0]:
-        end = max(operands[0]) + 1
-    elif node.op_type == "Slice" and len(operands) > 2 and operands[2] == [0] and operands[1]:
-        end = operands[1][0]
-    else:
-        return 0
-    return end if 0 < end <= _MOST_ROWS else 0
+        count = max(max(operands[0]) + 1, -min(operands[0]))
+    elif node.op_type == "Slice":
+        # They are attributes until opset 10, and axes that are left out count up from 0.
+        ends = operands[1] if len(operands) > 1 else attribute(node, "ends", ())
+        axes = operands[2] if operand(node, 3) else attribute(node, "axes", range(len(ends)))
+        count = dict(zip(axes, ends, strict=False)).get(0, 0)
+    return count if 0 < count <= _MOST_ROWS else 0
