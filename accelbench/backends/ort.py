@@ -53,7 +53,8 @@ class OrtSession:
     def __init__(self, session: Any, choice: BackendChoice) -> None:
         self._session = session
         self._choice = choice
-        self._names = [output.name for output in session.get_outputs()]
+        self._names = _output_names(session)
+        self._stated = {output.name: output.shape for output in session.get_outputs()}
         self._binding: Any = None
         self._feed: dict[str, Any] = {}
         self._call_path = ""
@@ -72,12 +73,10 @@ class OrtSession:
 
     def _can_repeat(self, call: Callable[[], object], call_s: float) -> bool:
         """The next call refuses a bound output that is not of its declared size, or changes it."""
-        for stated, value in zip(
-            self._session.get_outputs(), self._binding.get_outputs(), strict=True
-        ):
+        for stated, value in zip(self._stated.values(), self._binding.get_outputs(), strict=True):
             shape = value.shape()
-            sizes = zip(stated.shape, shape, strict=False)
-            if (stated.shape and len(stated.shape) != len(shape)) or any(
+            sizes = zip(stated, shape, strict=False)
+            if (stated and len(stated) != len(shape)) or any(
                 isinstance(own, int) and own != size for own, size in sizes
             ):
                 return False
@@ -137,7 +136,7 @@ def load_reference(model: Path, threads: int) -> Callable[[Tensors], Tensors]:
     options = {"optimization": "off", "spinning": "0"}
     choice = BackendChoice(name="onnxruntime", device="cpu", options=options, threads=threads)
     session = _open(model, _options(choice))
-    names = [output.name for output in session.get_outputs()]
+    names = _output_names(session)
     return lambda feed: _named(names, _runner(session, _encoded(session, feed))())
 
 
@@ -190,6 +189,11 @@ def _open(model: Path, options: Any) -> Any:
     return session
 
 
+def _output_names(session: Any) -> list[str]:
+    """Each once: a graph may list an output twice, and a binding holds it once."""
+    return list(dict.fromkeys(output.name for output in session.get_outputs()))
+
+
 def _is_bindable(session: Any) -> bool:
     """Only numeric tensors can be bound, and only outputs whose size the inputs' sizes decide."""
     inputs, outputs = session.get_inputs(), session.get_outputs()
@@ -224,9 +228,8 @@ def _encoded(session: Any, feed: Tensors) -> dict[str, Any]:
 
 def _runner(session: Any, feed: dict[str, Any]) -> functools.partial[Any]:
     """The plain call. `run` would fail on an output that NumPy cannot hold."""
-    outputs = session.get_outputs()
-    names = [value.name for value in outputs]
-    if not any(_narrow_type(value.type) for value in outputs):
+    names = _output_names(session)
+    if not any(_narrow_type(value.type) for value in session.get_outputs()):
         return functools.partial(session.run, names, feed)
     wrap = onnxruntime.OrtValue.ortvalue_from_numpy
     wrapped = {

@@ -405,3 +405,9 @@ def test_a_range_and_values_from_the_config_are_what_is_fed(tmp_path):
 def test_settings_that_do_not_suit_the_input_are_refused(tmp_path, given, words):
     with pytest.raises(InputError, match=words):
         checked(build(tmp_path, [look_up("ids")], [IDS], [TABLE]), given)
+
+
+@pytest.mark.parametrize("shape", [["batch", 6, 4], ["batch", "free", 4]])
+def test_an_output_may_be_listed_twice(tmp_path, shape):
+    path = build(tmp_path, [node("Relu", ["x"], ["y"])], [X], outputs=[tensor("y", shape)] * 2)
+    assert list(checked(path).outputs[0]) == ["y"]
