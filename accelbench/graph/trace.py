@@ -130,7 +130,10 @@ class _Tracer:
         if on_true or on_false:
             return int(on_true)
         first, second = (self._constant(name) for name in node.input[1:3])
-        return int(first is None or second is None or first.min() >= second.min())
+        # One that is too large to be worked out is zeros_like(mask), as PyTorch's attention has.
+        if second is None:
+            return int(first is None or first.min() > -_MASKING_SCALE)
+        return int(first is None or first.min() >= second.min())
 
     def _constant(self, name: str) -> NDArray[np.float64] | None:
         values = None if name in self._sources else self._known.values(name)

@@ -310,6 +310,17 @@ def test_a_mask_is_known_by_its_use_and_keeps_everything(tmp_path, dtype, nodes)
     assert "as a mask" in trial.said["m"]
 
 
+def test_a_large_mask_that_fills_zeros_keeps_everything(tmp_path):
+    nodes = [
+        node("Shape", ["m"], ["size"]),
+        node("ConstantOfShape", ["size"], ["zeros"]),
+        node("Where", ["m", "low", "zeros"], ["bias"]),
+        node("Add", ["x", "bias"], ["y"]),
+    ]
+    inputs = [tensor("x", ["batch", 100, 100]), tensor("m", [100, 100], BOOL)]
+    assert checked(build(tmp_path, nodes, inputs, FILL)).seen("m") == {False}
+
+
 def test_a_float_named_as_a_mask_is_zeros_where_it_is_added(tmp_path):
     for operator, value in (("Add", 0), ("Mul", 1), ("Max", 1)):
         nodes, inputs = [node(operator, ["x", "mask"], ["y"])], [X, tensor("mask", [6, 4])]
