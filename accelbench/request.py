@@ -35,6 +35,11 @@ def find_model(text: str) -> catalogue.Entry | Path:
         path = Path(text).expanduser().absolute()
         if path.is_file():
             return path
+        if path.is_symlink() and not path.exists():
+            raise InputError(
+                f"{text} is a link to {path.readlink()}, which is missing. "
+                "Copy the model again with cp -rL, which follows links."
+            )
         neighbours = [file.name for file in path.parent.glob("*.onnx")]
         inside = sorted(path.glob("*.onnx")) if path.is_dir() else None
     except (OSError, RuntimeError) as error:

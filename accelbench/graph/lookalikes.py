@@ -16,7 +16,7 @@ _PLACEHOLDERS = (
     (rb"version https://git-lfs", "a Git LFS pointer. Run: git lfs pull"),
     (rb"(\.\./)*\.git/annex/|/annex/objects/", "a git-annex pointer. Run: git annex get"),
     (
-        _TEXT_START + rb"<(!doctype|html|head|body|script)\b",
+        _TEXT_START + rb"(<!--.*?-->\s*)?<(!doctype|html|head|body|script)\b",
         "a web page (HTML). Download the file itself, not its page",
     ),
 )

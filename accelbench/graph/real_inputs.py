@@ -21,6 +21,7 @@ from accelbench.report import ModelInput
 
 LIMIT_MB = 1024
 _HOW = "Save it with numpy.savez(FILE, NAME=array), an array for each input."
+_NO_OBJECTS = "Save text as array.astype(str), and items of one shape as one array."
 
 
 def read(path: Path) -> Tensors:
@@ -31,7 +32,8 @@ def read(path: Path) -> Tensors:
         with np.load(path, allow_pickle=False) as arrays:
             found = {name: arrays[name] for name in arrays.files}
     except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {one_line(str(error), 120)}. {_HOW}") from None
+        how = _NO_OBJECTS if "allow_pickle" in str(error) else _HOW
+        raise InputError(f"Cannot read {path}: {one_line(str(error), 120)}. {how}") from None
     if not found or not all(isinstance(array, np.ndarray) for array in found.values()):
         raise InputError(f"{path} does not hold arrays. {_HOW}")
     return found

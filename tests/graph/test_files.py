@@ -14,6 +14,7 @@ from onnx import TensorProto, helper
 
 from accelbench.errors import InputError
 from accelbench.graph.describe import describe_file
+from accelbench.request import find_model
 
 from support.models import external, in_hub_cache, node, relu, rowwise, stored, tensor, weights
 from support.own import build, checked
@@ -38,6 +39,7 @@ def prefixed(key, payload):
         (lambda whole: whole[:3000], "cut short, at 3,000 of 4,1"),
         (lambda whole: bytes(len(whole)), "zeros"),
         (lambda whole: b"\xef\xbb\xbf\n<!DOCTYPE html><p>Sign in", "web page"),
+        (lambda whole: "<!-- \u00a9 -->\n<html>".encode(), "web page"),
         (lambda whole: b"Entry not found", "plain text"),
         (lambda whole: LFS_POINTER, "git lfs pull"),
         (lambda whole: gzip.compress(whole), "Unpack it"),
@@ -68,6 +70,12 @@ def test_a_file_that_is_no_model_is_called_what_it_is(tmp_path, spoil, words):
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(InputError, match=words):
         describe_file(path)
+
+
+def test_a_snapshot_copied_without_its_blobs_is_called_a_broken_link(tmp_path):
+    (path := tmp_path / "m.onnx").symlink_to("../blobs/0")
+    with pytest.raises(InputError, match=r"is a link to .*blobs/0, which is missing"):
+        find_model(str(path))
 
 
 def test_a_damaged_model_is_described_or_refused_and_never_raises_anything_else(tmp_path):

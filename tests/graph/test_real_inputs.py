@@ -39,6 +39,7 @@ def test_a_fixed_batch_takes_whole_batches(tmp_path):
         ({"x": np.ones(16)}, "does not fit"),
         ({"x": np.ones((0, 16))}, "whole items"),
         ({"x": np.full((1, 16), "a")}, "do not fit its type"),
+        ({"x": np.full((1, 16), "a", object)}, r"astype\(str\)"),
         ({}, "does not hold arrays"),
     ],
 )
