@@ -294,6 +294,8 @@ class Model(Record, frozen=True, kw_only=True):
     weights: Literal[Weights, "own"]
     inputs: list[ModelInput] = field(default_factory=list)
     fixed_batch: int | None = None
+    # By input, a size that was given on an axis which only a guess then made the batch.
+    guessed_batch: dict[str, int] = field(default_factory=dict)
     prefill_tokens: int | None = None  # In each item, for an official language model.
     null_reasons: NullReasons = field(default_factory=dict)
 

@@ -64,6 +64,18 @@ def _assumed_work(result: Result, runs: Sequence[Measurement]) -> Advice | None:
     )
 
 
+def _guessed_batch(result: Result, runs: Sequence[Measurement]) -> Advice | None:
+    given = [f"{size} for {name}" for name, size in result.model.guessed_batch.items()]
+    if not given:
+        return None
+    return Advice(
+        code="guessed_batch",
+        message=f"The given size {one_line(', '.join(given), 400)} was not used: its axis was "
+        "taken for the batch, which the model does not mark.",
+        remedy='If it is part of one item, set the input\'s `batch_axis` to "none" in the config.',
+    )
+
+
 def _other_baseline(result: Result, runs: Sequence[Measurement]) -> Advice | None:
     if result.reference is None or result.reference.model_sha256 in (None, result.model.sha256):
         return None
@@ -161,6 +173,7 @@ _LOOKS: tuple[Callable[[Result, Sequence[Measurement]], Advice | None], ...] = (
     _wrong_output,
     _unchecked,
     _assumed_work,
+    _guessed_batch,
     _other_baseline,
     *power_advice.LOOKS,
     *health_advice.LOOKS,

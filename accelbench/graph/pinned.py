@@ -32,10 +32,10 @@ def batch(
 
     unchanged = {entry.name for entry in inputs if entry.batch_axis == 0}
     whole = {entry.name for entry in inputs} - plain  # Tensors that every row has a part in.
-    first_parts = {
+    first_parts = {  # Of a Resize's sizes: the batch and the channels, before the new size.
         name: node.input[0]
         for node in model.graph.node
-        if node.op_type == "Concat" and operand(node, 0) in stored
+        if node.op_type == "Concat" and len(numbers(operand(node, 0))) == 2
         for name in node.output
     }
     rows = 0

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from accelbench.errors import InputError, one_line
 from accelbench.graph import declared, layout, pinned, real_inputs, traced_batch, unloadable, values
+from accelbench.graph.batch_axis import Axes
 from accelbench.graph.describe import Description, open_file
 from accelbench.graph.schema import onnx
 from accelbench.graph.signature import (
@@ -19,6 +20,7 @@ from accelbench.graph.signature import (
     settle,
     write_shape,
 )
+from accelbench.graph.size_names import BATCH
 from accelbench.job import ModelRequest
 from accelbench.measure.feeds import Tensors
 from accelbench.report import Model, ModelInput
@@ -59,8 +61,23 @@ def examine(request: ModelRequest, path: Path) -> tuple[Description, Model, list
         weights="own",
         inputs=inputs,
         fixed_batch=signature.fixed_batch,
+        guessed_batch=_guessed_batch(request, fed, inputs, axes),
     )
     return description, model, items
+
+
+def _guessed_batch(
+    request: ModelRequest, fed: Sequence[Declared], inputs: Sequence[ModelInput], shown: Axes
+) -> dict[str, int]:
+    """The 480 of 480x640x3 is replaced by the batch, if that axis is free and has no name."""
+    found = {}
+    for own, entry in zip(fed, inputs, strict=True):
+        given, axis = request.shapes.get(entry.name), entry.batch_axis
+        if given and axis is not None and given[axis] > 1 and entry.name not in shown:
+            name = str(own.shape[axis]) if own.shape else ""
+            if not BATCH[0].search(name):
+                found[entry.name] = given[axis]
+    return found
 
 
 def _lengths(request: ModelRequest, fed: Sequence[Declared]) -> dict[str, int | None]:

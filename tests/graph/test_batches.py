@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
+from accelbench.analysis.advice import advise
 from accelbench.errors import InputError
+from accelbench.measure.conclude import conclude
 
+from support.evidence import official_draft
 from support.models import node, relu, stored, tensor, weights
 from support.own import branch, build, checked, ints
 
@@ -133,6 +136,17 @@ def test_placeholders_do_not_make_sizes_equal(tmp_path):
 def test_a_declared_zero_is_not_timed_as_an_empty_call(tmp_path):
     with pytest.raises(InputError, match="is 0x16, so there is no data"):
         checked(relu(tmp_path / "m.onnx", 0))
+
+
+@pytest.mark.parametrize(
+    ("first", "setting", "warns"),
+    [(None, {}, True), ("N", {}, True), ("batch", {}, False), (None, {"batch_axis": 0}, False)],
+)
+def test_a_given_size_is_not_silently_replaced_by_a_guessed_batch(tmp_path, first, setting, warns):
+    model = checked(relu(tmp_path / "m.onnx", first), {"x": {"shape": "480x16", **setting}}).model
+    warnings = advise(conclude(official_draft(model=model, reference=None)))
+    said = [advice.message for advice in warnings if advice.code == "guessed_batch"]
+    assert ["480 for x" in one for one in said] == [True] * warns
 
 
 def test_a_size_given_for_a_plain_list_is_its_length(tmp_path):
