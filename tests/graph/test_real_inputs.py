@@ -12,7 +12,7 @@ from support.evidence import model_requests
 def feeds(model, **arrays):
     np.savez(file := model.with_name("inputs.npz"), **arrays)
     (asked,) = model_requests([str(model)], Config(), None, ModelSection(), file)
-    prepared = preparation.prepare(asked, model.with_name("scratch"))
+    prepared = preparation.prepare(asked, model.with_name("scratch"), lambda *_: None)
     return list(
         scratch.Scratch(prepared.scratch, prepared.model, prepared.model.fixed_batch or 1).feeds()
     )
@@ -39,6 +39,7 @@ def test_a_fixed_batch_takes_whole_batches(tmp_path):
         ({"x": np.ones(16)}, "does not fit"),
         ({"x": np.ones((0, 16))}, "whole items"),
         ({"x": np.full((1, 16), "a")}, "do not fit its type"),
+        ({"x": np.full((1, 16), "a", object)}, r"astype\(str\)"),
         ({}, "does not hold arrays"),
     ],
 )

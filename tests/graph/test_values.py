@@ -310,6 +310,17 @@ def test_a_mask_is_known_by_its_use_and_keeps_everything(tmp_path, dtype, nodes)
     assert "as a mask" in trial.said["m"]
 
 
+def test_a_large_mask_that_fills_zeros_keeps_everything(tmp_path):
+    nodes = [
+        node("Shape", ["m"], ["size"]),
+        node("ConstantOfShape", ["size"], ["zeros"]),
+        node("Where", ["m", "low", "zeros"], ["bias"]),
+        node("Add", ["x", "bias"], ["y"]),
+    ]
+    inputs = [tensor("x", ["batch", 100, 100]), tensor("m", [100, 100], BOOL)]
+    assert checked(build(tmp_path, nodes, inputs, FILL)).seen("m") == {False}
+
+
 def test_a_float_named_as_a_mask_is_zeros_where_it_is_added(tmp_path):
     for operator, value in (("Add", 0), ("Mul", 1), ("Max", 1)):
         nodes, inputs = [node(operator, ["x", "mask"], ["y"])], [X, tensor("mask", [6, 4])]
@@ -405,3 +416,9 @@ def test_a_range_and_values_from_the_config_are_what_is_fed(tmp_path):
 def test_settings_that_do_not_suit_the_input_are_refused(tmp_path, given, words):
     with pytest.raises(InputError, match=words):
         checked(build(tmp_path, [look_up("ids")], [IDS], [TABLE]), given)
+
+
+@pytest.mark.parametrize("shape", [["batch", 6, 4], ["batch", "free", 4]])
+def test_an_output_may_be_listed_twice(tmp_path, shape):
+    path = build(tmp_path, [node("Relu", ["x"], ["y"])], [X], outputs=[tensor("y", shape)] * 2)
+    assert list(checked(path).outputs[0]) == ["y"]
