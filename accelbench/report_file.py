@@ -33,6 +33,11 @@ class MalformedReportError(InputError):
 
 
 def read(path: Path) -> Report:
+    with suppress(OSError):  # Reading says what is wrong.
+        if path.stat().st_size > LIMIT_MB * 2**20:  # Refused before it takes any memory.
+            raise InputError(
+                f"{path} is over {LIMIT_MB} MB, too large for a report. Check the path."
+            )
     return from_table(parse_json(read_text(path, "report", LIMIT_MB), path), str(path))
 
 

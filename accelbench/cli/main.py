@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from accelbench import __version__
-from accelbench.cli import commands
+from accelbench.cli import commands, result_commands
 from accelbench.cli.exit_codes import ANSWER_IS_NO, BAD_INPUT, INTERRUPTED
 from accelbench.errors import InputError, one_line, suggest
 
@@ -30,7 +30,7 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=commands.ALL,
+    commands=[*commands.ALL, *result_commands.ALL],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Start with: bench run --models mobilenetv2",
 )

@@ -1,0 +1,99 @@
+"""`bench export`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from accelbench import report_file, results_folder
+from accelbench.cli import standings
+from accelbench.cli.exit_codes import DONE
+from accelbench.cli.export_csv import to_csv
+from accelbench.cli.export_markdown import to_markdown
+from accelbench.cli.flags import user_path
+from accelbench.errors import InputError, one_line
+from accelbench.results_folder import Source
+
+_KINDS = {"csv": "csv", "md": "markdown", "markdown": "markdown", "json": "json"}
+
+
+def export_command(
+    reports: Sequence[str],
+    kind: str | None,
+    output: str | None,
+    each_batch: bool,
+    models: Sequence[str],
+    without_power: bool,
+    as_json: bool,
+) -> int:
+    target = None if output is None else user_path(output)
+    kind = _kind(kind, as_json, target)
+    if each_batch and kind == "markdown":
+        raise InputError("--batches is for CSV. Drop it, or use --format csv.")
+    if target and target.is_file() and _is_report(target):
+        raise InputError(f"{target} is a report, and would be lost. Give --output another name.")
+    found, entries = standings.load(_sources(reports), models, not without_power)
+    if not found.models and not found.soaks:
+        where = ", ".join(reports) or results_folder.DEFAULT
+        raise InputError(
+            found.unused[0].reason if found.unused else results_folder.nothing_in(where)
+        )
+    for unused in found.unused:
+        click.echo(f"bench: Not used: {unused.reason}", err=True)
+    if kind == "csv":
+        text = to_csv(found, entries, each_batch)
+    else:
+        text = to_markdown(found) if kind == "markdown" else report_file.to_json(found)
+    if target is None:
+        click.echo(text.encode(), nl=False)
+    else:
+        # Without the mark, Excel reads a CSV file in the local code page.
+        _write(target, text.encode("utf-8-sig" if kind == "csv" else "utf-8"))
+    return DONE
+
+
+def _kind(given: str | None, as_json: bool, target: Path | None) -> str:
+    if given and as_json:
+        raise InputError("--format and --json contradict each other. Drop one.")
+    ending = target.suffix[1:].lower() if target else ""
+    asked = "json" if as_json else given or ending or "csv"
+    if asked not in _KINDS:
+        raise InputError(
+            f"Cannot write a .{one_line(ending, 20)} file. End its name with .csv or .md, "
+            "or give --format."
+        )
+    return _KINDS[asked]
+
+
+def _sources(reports: Sequence[str]) -> Iterator[Source]:
+    if not reports:
+        yield from results_folder.find(Path(results_folder.DEFAULT))
+    for path in map(user_path, reports):
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Give reports, or folders that hold them.")
+        if path.is_dir():
+            prefix = f"{path}/" * (len(reports) > 1)
+            yield from (one._replace(name=prefix + one.name) for one in results_folder.find(path))
+        else:
+            yield Source(path, str(path))
+
+
+def _is_report(path: Path) -> bool:
+    try:
+        report_file.read(path)
+    except InputError as error:
+        return isinstance(error, report_file.MalformedReportError)
+    return True
+
+
+def _write(target: Path, data: bytes) -> None:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(data)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {target}: {error.strerror}. Choose another place with --output."
+        ) from None
+    click.echo(f"Wrote {one_line(str(target), 1000)}", err=True)

@@ -1,0 +1,133 @@
+"""Results as CSV: a row for every run, with figures at full precision."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from accelbench.cli.standings import Standings
+from accelbench.ranking import columns
+from accelbench.ranking.board import Board, Group
+from accelbench.ranking.entries import Entry
+from accelbench.ranking.rows import Row, row_of
+
+Line = dict[str, object]
+
+_WHO = ("model", "weights", "standing", "ranking", "rank", "rank_to")
+_WORDS = (*(column.key for column in columns.WORDS), "threads")
+_FIGURES = (*(column.key for column in columns.MEASURED), "power_scope", "power_source")
+_NOTES = ("memory_is_lower_bound", "too_few_calls", "null_reasons", "reasons", "cautions")
+_SOURCE = ("official", "setup", "measured_at", "file", "sha256", "id")
+_SCORES = (*(column.key for column in columns.SCORES), "total_low", "total_high", "runs")
+_RUN_FIELDS = (*_WHO, *_WORDS, "batch", *_SCORES, *_FIGURES, *_NOTES, *_SOURCE)
+_BATCH_FIELDS = (*_WHO, *_WORDS, "batch", "is_operating_point", *_FIGURES, *_NOTES, *_SOURCE)
+
+# Where a spreadsheet would start a formula. In many countries it also splits cells at semicolons.
+_FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
+_LIKE_A_NUMBER = re.compile(r"[\d.,/:%\s-]+(e[+-]?\d+)?|true|false", re.IGNORECASE)
+
+
+def to_csv(standings: Standings, entries: Sequence[Entry], each_batch: bool) -> str:
+    by_id = {entry.id: entry for entry in entries}
+    text = io.StringIO()
+    writer = csv.DictWriter(text, _BATCH_FIELDS if each_batch else _RUN_FIELDS)
+    writer.writeheader()
+    for board in standings.models:
+        for group in board.groups:
+            for row, standing in _every_run(group, by_id, standings.with_power):
+                shared = _identity(board, group, row, by_id[row.id]) | {"standing": standing}
+                lines = _batch_lines(row) if each_batch else [_run_line(board, row)]
+                writer.writerows(_inert(shared | line) for line in lines)
+    for soak in standings.soaks:
+        line: Line = {"model": ", ".join(soak.models), "standing": "soak", "device": soak.device}
+        line |= {"reasons": f"{soak.outcome}: {soak.detail}", "file": soak.file, "id": soak.id}
+        writer.writerow(_inert(line | {"measured_at": soak.measured_at}))
+    return text.getvalue()
+
+
+def _every_run(group: Group, by_id: dict[str, Entry], power: bool) -> Iterator[tuple[Row, str]]:
+    for row in group.rows:
+        yield row, row.standing
+        why = [f"this device and set-up are ranked on their median run, in {row.file}"]
+        for run in row.runs:
+            if run.id != row.id:
+                yield replace(row_of(by_id[run.id], power), reasons=why), "other run"
+
+
+def _identity(board: Board, group: Group, row: Row, entry: Entry) -> Line:
+    return {
+        "model": board.model.name,
+        "weights": board.model.weights,
+        "sha256": board.model.sha256,
+        "ranking": group.title if group.standing == "ranked" else None,
+        "rank": row.rank,
+        "rank_to": row.rank_to,
+        **{column.key: row.values[column.key] for column in columns.WORDS},
+        "threads": int(row.threads) if row.threads.isdecimal() else row.threads,
+        "reasons": "; ".join(row.reasons),
+        "cautions": "; ".join(row.cautions),
+        "official": row.official,
+        "setup": "; ".join(f"{name} {value}" for name, value in entry.setup.tuning.items()),
+        "measured_at": row.measured_at,
+        "file": row.file,
+        "id": row.id,
+    }
+
+
+def _run_line(board: Board, row: Row) -> Line:
+    asked = (column.key for column in board.columns if not column.optional)
+    return {
+        **row.values,
+        **_marks(row.marks, row.values["memory_mb"] is not None),
+        "total_low": row.total_low,
+        "total_high": row.total_high,
+        "runs": len(row.runs) or None,
+        "power_scope": row.power_scope,
+        "power_source": row.power_source,
+        "null_reasons": _by_reason((key, row.null_reasons.get(key)) for key in asked),
+    }
+
+
+def _batch_lines(row: Row) -> list[Line]:
+    lines: list[Line] = [
+        {
+            "batch": point.batch,
+            "is_operating_point": point.batch == row.values["batch"],
+            **point.values,
+            **_marks(point.marks, not point.missing),
+            "power_scope": point.power_scope,
+            "power_source": point.power_source,
+            "null_reasons": point.missing
+            or _by_reason([("mean_w", point.no_power), ("joules_per_item", point.no_power)]),
+        }
+        for point in row.points
+    ]
+    return lines or [{}]
+
+
+def _marks(marks: dict[str, str], measured: bool) -> Line:
+    return {
+        "memory_is_lower_bound": "memory_mb" in marks if measured else None,
+        "too_few_calls": " ".join(key for key, mark in marks.items() if mark == columns.FEW_CALLS),
+    }
+
+
+def _by_reason(reasons: Iterable[tuple[str, str | None]]) -> str:
+    keys: dict[str, list[str]] = {}
+    for key, why in reasons:
+        if why:
+            keys.setdefault(why, []).append(key)
+    return "; ".join(f"{', '.join(names)}: {why}" for why, names in keys.items())
+
+
+def _inert(line: Line) -> Line:
+    """An apostrophe makes a spreadsheet keep text as text."""
+
+    def inert(text: str) -> str:
+        return f"'{text}" if _LIKE_A_NUMBER.fullmatch(text) else _FORMULA.sub(r"\1'", text)
+
+    return {key: inert(value) if isinstance(value, str) else value for key, value in line.items()}

@@ -1,0 +1,70 @@
+"""The flags and help of the commands that show many results together."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from accelbench.cli import options
+
+_results = click.option(
+    "--results", metavar="DIR", default="results", help="The folder of reports.  [results]"
+)
+_without_power = click.option(
+    "--without-power", is_flag=True, help="Rank everything without power, metered or not."
+)
+_models = click.option(
+    "--models", metavar="A,B", multiple=True, help="Only these, by name or by the start of a hash."
+)
+
+
+@click.command()
+@_results
+@click.option("--host", metavar="ADDRESS", help="The address to listen on.  [127.0.0.1]")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="N", help="0 takes any free one.  [8080]"
+)
+@click.option("--allow-host", metavar="NAME", multiple=True, help="Also answer under this name.")
+@options.remote
+@click.option("--export", metavar="DIR", help="Write a site that opens from disk, and exit.")
+def visualize(**flags: Any) -> int:
+    """Serve leaderboards, charts and timelines of a folder of reports."""
+    from accelbench.cli.visualize import visualize_command
+
+    return visualize_command(**flags)
+
+
+@click.command()
+@_results
+@_models
+@_without_power
+@options.as_json
+def leaderboard(**flags: Any) -> int:
+    """Rank the results in a folder of reports."""
+    from accelbench.cli.leaderboard import leaderboard_command
+
+    return leaderboard_command(**flags)
+
+
+@click.command()
+@click.argument("reports", metavar="[REPORT|DIR]...", nargs=-1)
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["csv", "markdown", "md"], case_sensitive=False),
+    help="[by the ending of --output, or csv]",
+)
+@click.option("-o", "--output", metavar="FILE", help="Write here instead of printing.")
+@click.option("--batches", "each_batch", is_flag=True, help="CSV with a row for each batch size.")
+@_models
+@_without_power
+@options.as_json
+def export(**flags: Any) -> int:
+    """Write results as CSV or Markdown; by default, those in results/."""
+    from accelbench.cli.export import export_command
+
+    return export_command(**flags)
+
+
+ALL = [visualize, leaderboard, export]

@@ -1,0 +1,114 @@
+"""What `bench leaderboard` and `bench export` both show, and the words for a table's cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from accelbench import results_folder
+from accelbench.cli.flags import split_names
+from accelbench.cli.terminal import number
+from accelbench.errors import InputError, one_line, suggest
+from accelbench.ranking import columns
+from accelbench.ranking.board import Board, Group, boards
+from accelbench.ranking.columns import Column
+from accelbench.ranking.entries import Entry, SoakEntry
+from accelbench.ranking.rows import Row
+from accelbench.ranking.words import VERIFIED
+from accelbench.report import Record
+from accelbench.results_folder import Source, Unused
+
+_SHORTEST_HASH = 6
+_TIES = "A tie gives the places that overlapping spreads leave open."
+
+
+class Standings(Record, frozen=True, kw_only=True):
+    """What `--json` prints."""
+
+    with_power: bool
+    note: str = VERIFIED
+    models: list[Board]
+    soaks: list[SoakEntry]
+    unused: list[Unused]
+
+
+def load(
+    sources: Iterable[Source], models: Sequence[str], power: bool
+) -> tuple[Standings, Sequence[Entry]]:
+    found = results_folder.combine(map(results_folder.read, sources))
+    every, soaks = boards(found.entries, power), list(found.soaks)
+    if models and every:
+        names = split_names(models)
+        chosen = {board.model.id for name in names for board in _named(name, every)}
+        every = [board for board in every if board.model.id in chosen]
+        wanted = {board.model.name for board in every}
+        soaks = [soak for soak in soaks if wanted.intersection(soak.models)]
+    standings = Standings(with_power=power, models=every, soaks=soaks, unused=list(found.unused))
+    return standings, found.entries
+
+
+def _named(name: str, every: Sequence[Board]) -> list[Board]:
+    def bare(text: str) -> str:
+        stem = text.lower().removesuffix(".onnx")
+        return "".join(char for char in stem if char not in "-_.")
+
+    found = [
+        board
+        for board in every
+        if bare(name) in (bare(board.model.name), bare(board.model.name.rpartition("/")[2]))
+        or (len(name) >= _SHORTEST_HASH and (board.model.sha256 or "").startswith(name.lower()))
+    ]
+    if not found:
+        hint = suggest(name, [board.model.name for board in every])
+        raise InputError(f"No result is of the model {one_line(name, 60)!r}. {hint}")
+    return found
+
+
+def heading(column: Column) -> str:
+    return f"{column.title} {column.unit}".strip()
+
+
+def cell(row: Row, column: Column) -> str:
+    value = row.values[column.key]
+    if column.key == "device":
+        threads = f"{row.threads} thread{'s' * (row.threads != '1')}"
+        return f"{value or 'unnamed'} ({', '.join((threads, *row.differences))})"
+    if column.key == "total" and row.percent_of_first is not None:
+        return f"({row.percent_of_first:.0f}% of first)"
+    if value is None or isinstance(value, str) or column is columns.BATCH:
+        return "-" if value is None else str(value)
+    text = row.marks.get(column.key, "") + number(value)
+    if column.key == "total" and number(row.total_low) != number(row.total_high):
+        return f"{text} ({number(row.total_low)} to {number(row.total_high)})"
+    return text
+
+
+def remarks(row: Row) -> str:
+    parts = [*row.reasons, *row.cautions]
+    if len(row.runs) > 1:
+        parts.append(f"median of {len(row.runs)} runs")
+    if row.power_source:
+        parts.append(f"watts from {row.power_source}, scope {row.power_scope}")
+    if row.standing != "ranked":
+        parts.append(f"in {row.file}")
+    return "; ".join(parts)
+
+
+def shown_columns(board: Board, group: Group) -> list[Column]:
+    """A group with no figures has only words, and one that is not paced no deadlines."""
+    filled = {key for row in group.rows for key, value in row.values.items() if value is not None}
+    has_figures = columns.BATCH.key in filled
+    return [
+        column
+        for column in board.columns
+        if column.key in filled or column.better is None or (has_figures and not column.optional)
+    ]
+
+
+def legend(standings: Standings) -> Iterator[str]:
+    rows = [row for board in standings.models for group in board.groups for row in group.rows]
+    used = {mark for row in rows for mark in row.marks.values()}
+    yield from (f"{mark} {meaning}." for mark, meaning in columns.MARKS.items() if mark in used)
+    if any(row.rank != row.rank_to for row in rows):
+        yield _TIES
+    yield "A dash is a figure that was not measured; --json gives the reason."
+    yield VERIFIED

@@ -1,0 +1,172 @@
+"""A model's leaderboard: its rankings, and the results that stand apart."""
+
+from __future__ import annotations
+
+import bisect
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from accelbench.ranking import columns
+from accelbench.ranking.comparable import Subject
+from accelbench.ranking.entries import Entry, Standing
+from accelbench.ranking.merit import Merit
+from accelbench.ranking.rows import Row, Run, row_of
+from accelbench.ranking.words import digest
+from accelbench.report import Record
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+_APART: dict[Standing, tuple[str, str]] = {
+    "unofficial": ("Unofficial", "These left the rules, so they are not ranked."),
+    "failed": ("Failed", "These have no figures to rank."),
+    "unverifiable": (
+        "Unverifiable",
+        "Their figures do not follow from their evidence, and are withheld.",
+    ),
+}
+_BY_TOTAL = "By total score."
+_BY_ANY_TOTAL = "No reference, so no score; in the order of the total that any --reference gives."
+_BY_LATENESS = "By P99 from when a call was due; a paced run has no score."
+
+
+class Group(Record, frozen=True, kw_only=True):
+    id: str
+    standing: Standing
+    title: str
+    note: str
+    rows: list[Row]
+
+
+class Board(Record, frozen=True, kw_only=True):
+    model: Subject
+    title: str
+    columns: list[columns.Column]
+    usual_setup: list[str]  # What holds for each row that does not say otherwise.
+    groups: list[Group]  # The rankings, the largest first, and then those that stand apart.
+
+
+class _Contender(NamedTuple):
+    """A device with one set-up, which stands on its median run and spans them all."""
+
+    entry: Entry
+    merit: Merit
+    low: float
+    high: float
+    runs: list[Run]
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def by_model(entries: Iterable[Entry]) -> dict[Subject, list[Entry]]:
+    """Official models first. A file that has several names takes the commonest."""
+    models = {}
+    for same in grouped(entries, lambda entry: entry.subject.id).values():
+        believed = [entry for entry in same if entry.standing != "unverifiable"] or same
+        subjects = sorted((entry.subject for entry in believed), key=lambda one: one.name)
+        models[Counter(subjects).most_common(1)[0][0]] = same
+    order = ("seeded", "published", "own")
+    listed = sorted(models, key=lambda one: (order.index(one.weights), one.name.lower(), one.id))
+    return {subject: models[subject] for subject in listed}
+
+
+def boards(entries: Iterable[Entry], power: bool) -> list[Board]:
+    return [board(subject, same, power) for subject, same in by_model(entries).items()]
+
+
+def board(subject: Subject, entries: Sequence[Entry], power: bool) -> Board:
+    entries = sorted(entries, key=lambda entry: entry.id)  # Whatever order the files came in.
+    usual = _usual_setup(entries)
+    labels = Counter(windows for windows, _ in {(e.windows, e.setup.contender) for e in entries})
+
+    def row(entry: Entry) -> Row:
+        relabelled = entry.windows is not None and labels[entry.windows] > 1
+        return replace(
+            row_of(entry, power),
+            differences=_differences(entry, usual),
+            cautions=entry.cautions + ["same measurements as another result"] * relabelled,
+        )
+
+    ranked = [(e, merit) for e in entries if e.standing == "ranked" and (merit := e.merit(power))]
+    groups = [_ranking(same, row) for same in grouped(ranked, lambda one: one[1].terms).values()]
+    groups.sort(key=lambda group: (-len(group.rows), group.title, group.id))
+    for standing, (title, note) in _APART.items():
+        if rows := [row(entry) for entry in entries if entry.standing == standing]:
+            rows.sort(key=lambda one: (str(one.values["device"]).lower(), one.measured_at))
+            groups.append(Group(id=standing, standing=standing, title=title, note=note, rows=rows))
+    return Board(
+        model=subject,
+        title=subject.title,
+        columns=[
+            column
+            for column in columns.ALL
+            if not column.optional
+            or any(one.values[column.key] is not None for group in groups for one in group.rows)
+        ],
+        usual_setup=[f"{name} {value}" for name, value in usual.items()],
+        groups=groups,
+    )
+
+
+def _ranking(runs: Sequence[tuple[Entry, Merit]], row: Callable[[Entry], Row]) -> Group:
+    contenders = [_contender(same) for same in grouped(runs, _contender_key).values()]
+    contenders.sort(key=lambda one: -one.merit.value)
+    lows, highs = sorted(one.low for one in contenders), sorted(one.high for one in contenders)
+    first = contenders[0].merit
+    scored, paced = bool(first.scores), first.terms.pace is not None
+    rows = [
+        replace(
+            row(one.entry),
+            # Overlap is not transitive, so a tie is the range of places that nothing rules out.
+            rank=1 + len(lows) - bisect.bisect_right(lows, one.high),
+            rank_to=len(highs) - bisect.bisect_left(highs, one.low),
+            total_low=one.low if scored else None,
+            total_high=one.high if scored else None,
+            percent_of_first=None if scored or paced else 100 * one.merit.value / first.value,
+            runs=one.runs,
+        )
+        for one in contenders
+    ]
+    note = _BY_TOTAL if scored else _BY_LATENESS if paced else _BY_ANY_TOTAL
+    return Group(id=digest(first.terms), standing="ranked", title=first.title, note=note, rows=rows)
+
+
+def _contender_key(run: tuple[Entry, Merit]) -> str:
+    return run[0].setup.contender
+
+
+def _contender(runs: Sequence[tuple[Entry, Merit]]) -> _Contender:
+    # An edited copy of a run is still that run, and must not move the median.
+    distinct = {entry.windows: (entry, merit) for entry, merit in runs}.values()
+    ordered = sorted(distinct, key=lambda run: -run[1].value)
+    return _Contender(
+        # Of two middle runs the worse, so that a row's figures are always one real report's.
+        *ordered[len(ordered) // 2],
+        low=min(merit.low for _, merit in ordered),
+        high=max(merit.high for _, merit in ordered),
+        runs=[
+            Run(id=e.id, file=e.file, measured_at=e.measured_at, total=merit.scores.get("total"))
+            for e, merit in ordered
+        ],
+    )
+
+
+def _usual_setup(entries: Sequence[Entry]) -> dict[str, str]:
+    """The settings that more than half of the results have."""
+    tunings = [entry.setup.tuning for entry in entries if entry.standing != "unverifiable"]
+    counts = Counter(line for tuning in tunings for line in tuning.items())
+    return {name: value for (name, value), n in sorted(counts.items()) if 2 * n > len(tunings)}
+
+
+def _differences(entry: Entry, usual: dict[str, str]) -> list[str]:
+    tuning = entry.setup.tuning
+    own = [f"{name} {value}" for name, value in tuning.items() if usual.get(name) != value]
+    return own + [f"{name} none" for name in usual if name not in tuning]

@@ -1,0 +1,77 @@
+"""What decides that results share a ranking."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from accelbench.ranking.words import digest, plain
+from accelbench.report import Figures, Model, Record, Result, Scope
+
+
+class Subject(Record, frozen=True, kw_only=True):
+    """A model, known by its hash. Each has a leaderboard."""
+
+    id: str
+    name: str
+    weights: str
+    sha256: str | None
+
+    @property
+    def title(self) -> str:
+        if self.weights == "seeded":
+            return self.name
+        kind = "published weights" if self.weights == "published" else "own model"
+        return f"{self.name} ({kind}, {self.sha256[:8] if self.sha256 else 'no hash'})"
+
+
+class Terms(Record, frozen=True, kw_only=True):
+    """Results of a model rank together only if all of these are equal."""
+
+    rules: int
+    model: str
+    inputs: str
+    reference: Figures | None
+    precision: str | None
+    power_scope: Scope | None
+    pace: tuple[float, int] | None  # The rate and the batch: together, the work that is given.
+
+
+def subject_of(model: Model) -> Subject:
+    # With the weights, because an official file that is given by its path gets other inputs.
+    known_by = (model.sha256 or model.name, model.weights)
+    return Subject(
+        id=digest(known_by),
+        name=plain(model.name),
+        weights=model.weights,
+        sha256=model.sha256 and plain(model.sha256, 64),
+    )
+
+
+def terms_of(rules: int, result: Result, power_scope: Scope | None) -> Terms:
+    reference, rate_hz = result.score.reference if result.score else None, result.method.rate_hz
+    if reference and power_scope is None:
+        reference = replace(reference, qps_per_w=None)
+    return Terms(
+        rules=rules,
+        model=subject_of(result.model).id,
+        inputs=digest(result.model.inputs),
+        reference=reference,
+        precision=result.backend.precision and plain(result.backend.precision),
+        power_scope=power_scope,
+        pace=(rate_hz, result.operating_point or 1) if rate_hz else None,
+    )
+
+
+def describe(terms: Terms, result: Result) -> str:
+    """The title of a ranking: whatever could set it apart from another of the same model."""
+    parts = [terms.precision or "unknown precision"]
+    parts.append(f"{terms.power_scope} power" if terms.power_scope else "without power")
+    if terms.pace:
+        parts.append("paced at {:g} Hz, batch {}".format(*terms.pace))
+    if result.model.weights == "own":
+        for one in result.model.inputs[:4]:
+            given = f" ({one.values})" if "--inputs" in one.values else ""
+            parts.append(f"input {one.name} of {'x'.join(map(str, one.shape))}{given}")
+    if terms.reference and result.reference and result.reference.origin == "report":
+        parts.append(f"100 is {result.reference.description}")
+    return plain(", ".join(parts), 400)

@@ -1,0 +1,147 @@
+"""The little that a leaderboard needs of a report, so that thousands fit in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import field
+
+from accelbench.analysis.discrepancy import Discrepancy
+from accelbench.analysis.verify import verify
+from accelbench.measure.conclude import conclude
+from accelbench.ranking.comparable import Subject, subject_of
+from accelbench.ranking.merit import Merit, merit_of
+from accelbench.ranking.points import Point, points_of
+from accelbench.ranking.setup import Setup, setup_of
+from accelbench.ranking.words import digest, plain
+from accelbench.report import Record, Report, Result
+from accelbench.soak.report import SoakReport
+
+Standing = Literal["ranked", "unofficial", "failed", "unverifiable"]
+
+_MOST_PROBLEMS = 5
+# A user's own model can still be measured by the rules, and then be ranked.
+_EXCUSED = ("not an official model", "paced")
+_CAUTIONS = {"busy_machine": "busy machine", "noisy": "noisy"}
+
+
+class Entry(Record, frozen=True, kw_only=True):
+    """One model's result in one run. One that does not verify has no figures."""
+
+    id: str
+    file: str
+    index: int  # Among its report's results.
+    subject: Subject
+    setup: Setup
+    measured_at: str
+    standing: Standing
+    official: bool = False
+    reasons: list[str] = field(default_factory=list)  # Why it is not ranked.
+    cautions: list[str] = field(default_factory=list)
+    windows: str | None = None  # Shared by every copy of this run, however it was relabelled.
+    operating_point: int | None = None
+    points: list[Point] = field(default_factory=list)
+    with_power: Merit | None = None
+    without_power: Merit | None = None
+
+    def merit(self, power: bool) -> Merit | None:
+        return self.with_power if power else self.without_power
+
+
+class SoakEntry(Record, frozen=True, kw_only=True):
+    id: str
+    file: str
+    device: str
+    models: list[str]
+    measured_at: str
+    outcome: str  # The verdict, or `unverifiable`.
+    detail: str
+    load_s: float | None
+
+
+def entries_of(report: Report, file: str) -> list[Entry]:
+    problems = verify(report)
+    return [
+        _entry(report, file, index, [p for p in problems if p.key.startswith(f"results[{index}]")])
+        for index in range(len(report.results))
+    ]
+
+
+def result_id(report: Report, index: int) -> str:
+    """The same in every copy of the report, and in one that was saved before its job ended."""
+    return digest((report.device, report.clock, report.results[index]))
+
+
+def soak_entry(report: SoakReport, file: str) -> SoakEntry:
+    soak, problems = report.soak, verify(report)
+    return SoakEntry(
+        id=digest(report),
+        file=file,
+        device=plain(report.device.name),
+        models=list(dict.fromkeys(plain(one.model.name) for one in soak.evidence.strands)),
+        measured_at=plain(report.clock.wall_time, 40),
+        outcome="unverifiable" if problems else soak.verdict.outcome,
+        detail="; ".join(_worded(problems)) or plain(soak.verdict.detail, 400),
+        load_s=None if problems else soak.load_s,
+    )
+
+
+def _entry(report: Report, file: str, index: int, problems: Sequence[Discrepancy]) -> Entry:
+    result = report.results[index]
+    standing, reasons = _standing(result, problems)
+    headline = None if problems else result.headline
+    merits = [
+        merit_of(report.rules, result, headline, power=power) if headline else None
+        for power in (True, False)
+    ]
+    windows = [window for run in result.batches for window in run.windows]
+    return Entry(
+        id=result_id(report, index),
+        file=file,
+        index=index,
+        subject=subject_of(result.model),
+        setup=setup_of(report, result),
+        measured_at=plain(report.clock.wall_time, 40),
+        standing=standing,
+        official=result.official and not problems,
+        reasons=reasons,
+        cautions=[] if problems else list(_cautions(report, result)),
+        windows=digest(windows) if windows and not problems else None,
+        operating_point=result.operating_point if headline else None,
+        points=[] if problems else points_of(result),
+        with_power=merits[0],
+        without_power=merits[0] if merits[0] == merits[1] else merits[1],
+    )
+
+
+def _standing(result: Result, problems: Sequence[Discrepancy]) -> tuple[Standing, list[str]]:
+    if problems:
+        return "unverifiable", _worded(problems)
+    # Worked out again, because `verify` passes over wording.
+    concluded = conclude(result)
+    if concluded.headline is None:
+        missing = (f"batch {one.batch}: {one.missing}" for one in points_of(result) if one.missing)
+        return "failed", [concluded.null_reasons["headline"], *missing][:_MOST_PROBLEMS]
+    excused = _EXCUSED if result.model.weights == "own" else ()
+    departures = [reason for reason in concluded.unofficial_reasons if reason not in excused]
+    return "unofficial" if departures else "ranked", departures
+
+
+def _cautions(report: Report, result: Result) -> Iterator[str]:
+    if result.health.throttled:
+        yield "throttled"
+    if result.health.under_voltage:
+        yield "short of voltage"
+    if any(run.status == "wrong_output" for run in result.batches):
+        yield "wrong outputs at some batches"
+    if report.device.sysroot != "/":
+        yield "sensors not read from /sys"
+    codes = {advice.code for advice in result.warnings}
+    yield from (words for code, words in _CAUTIONS.items() if code in codes)
+
+
+def _worded(problems: Sequence[Discrepancy]) -> list[str]:
+    more = len(problems) - _MOST_PROBLEMS
+    lines = [plain(f"{key} {problem}") for key, problem in problems[:_MOST_PROBLEMS]]
+    return lines + [f"and {more:,} more; `bench verify` lists them"] * (more > 0)

@@ -1,0 +1,45 @@
+"""The files that every page needs, and what a browser may do with them."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import importlib.util
+from pathlib import Path
+
+from accelbench.errors import InputError
+
+_STATIC = Path(__file__).with_name("static")
+# plotly makes an empty style element, and fills it through the object model.
+_EMPTY = base64.b64encode(hashlib.sha256(b"").digest()).decode()
+
+
+def policy(*, from_disk: bool) -> str:
+    own = "'self' file:" if from_disk else "'self'"
+    return (
+        f"default-src 'none'; script-src {own}; style-src {own} 'sha256-{_EMPTY}'; img-src {own}; "
+        "base-uri 'none'; form-action 'none'" + "; connect-src 'self'" * (not from_disk)
+    )
+
+
+def page(*, from_disk: bool) -> str:
+    template = (_STATIC / "index.html").read_text(encoding="utf-8")
+    return template.format(
+        source="disk" if from_disk else "server", policy=policy(from_disk=from_disk)
+    )
+
+
+def static_files() -> dict[str, Path]:
+    own = {path.name: path for path in _STATIC.iterdir() if path.suffix in (".js", ".css", ".svg")}
+    return own | {"plotly.min.js": _chart_script()}
+
+
+def _chart_script() -> Path:
+    """Found without importing plotly, of which nothing else is used."""
+    spec = importlib.util.find_spec("plotly")
+    script = (
+        Path(spec.origin).parent / "package_data/plotly.min.js" if spec and spec.origin else None
+    )
+    if script is None or not script.is_file():
+        raise InputError("The chart library is missing. Run: pip install --force-reinstall plotly")
+    return script

@@ -1,0 +1,138 @@
+"""The data behind the pages, by name. The server and the static site give the same ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import msgspec
+from msgspec.structs import replace
+
+from accelbench import __version__, results_folder
+from accelbench.errors import InputError
+from accelbench.ranking import columns, words
+from accelbench.ranking.board import board, by_model
+from accelbench.ranking.comparable import Subject
+from accelbench.ranking.entries import Entry, result_id
+from accelbench.ranking.overview import overview
+from accelbench.ranking.rows import row_of
+from accelbench.report import Report
+from accelbench.soak.report import SoakReport
+
+from . import result_view, soak_view
+from .library import Snapshot
+
+_MODES = {"power": True, "plain": False}
+_CHANGED = "This report has just changed. Open it again from its leaderboard."
+
+
+class Documents:
+    def __init__(self, snapshot: Snapshot, folder: str, remote: str | None) -> None:
+        self.snapshot, self._folder, self._remote = snapshot, folder, remote
+        self._entries = {entry.id: entry for entry in snapshot.contents.entries}
+        self._soaks = {soak.id: soak for soak in snapshot.contents.soaks}
+        self._overviews: dict[bool, object] = {}
+
+    def names(self) -> Iterator[str]:
+        yield from ("summary", "unused")
+        for mode in _MODES:
+            yield f"overview-{mode}"
+            yield from (f"board-{subject.id}-{mode}" for subject in self._models)
+        yield from (f"result-{key}" for key in self._entries)
+        yield from (f"soak-{key}" for key in self._soaks)
+
+    def get(self, name: str) -> bytes:
+        """What is missing is an answer too: a shared link may outlive its report."""
+        try:
+            return msgspec.json.encode(self._build(name))
+        except InputError as error:
+            problem = words.plain(str(error), 600)
+        except (ArithmeticError, ValueError):  # In what `verify` does not cover, such as telemetry.
+            problem = "This report has values that cannot be drawn. Use an unedited copy."
+        return msgspec.json.encode({"problem": problem})
+
+    def report_key(self, key: str) -> str:
+        """The one id under which a report is offered, however many results it has."""
+        return self._report_keys[self.snapshot.sources[key].name]
+
+    @cached_property
+    def _report_keys(self) -> dict[str, str]:
+        return {source.name: key for key, source in self.snapshot.sources.items()}
+
+    @cached_property
+    def _models(self) -> dict[Subject, list[Entry]]:
+        return by_model(self._entries.values())
+
+    def _build(self, name: str) -> object:
+        match name.split("-"):
+            case ["summary"]:
+                return self._summary()
+            case ["unused"]:
+                return self.snapshot.contents.unused
+            case ["overview", mode] if mode in _MODES:
+                if (power := _MODES[mode]) not in self._overviews:
+                    every = (board(*model, power) for model in self._models.items())
+                    self._overviews[power] = {"devices": list(overview(every).items())}
+                return self._overviews[power]
+            case ["board", key, mode] if mode in _MODES:
+                for subject, entries in self._models.items():
+                    if subject.id == key:
+                        return board(subject, entries, _MODES[mode])
+            case ["result", key] if key in self._entries:
+                return self._result(self._entries[key])
+            case ["soak", key] if key in self._soaks:
+                report = self._report(key)
+                assert isinstance(report, SoakReport)
+                return soak_view.describe(report, self._soaks[key])
+        raise InputError(
+            "That is not among these results. Its report may have been removed or changed."
+        )
+
+    def _summary(self) -> object:
+        contents = self.snapshot.contents
+        return {
+            "version": self.snapshot.version,
+            "release": __version__,
+            "folder": words.plain(self._folder),
+            "unread": self.snapshot.unread,
+            "remote": self._remote,
+            "models": [
+                {"id": subject.id, "title": subject.title, "results": len(entries)}
+                for subject, entries in self._models.items()
+            ],
+            "soaks": contents.soaks,
+            "unused": len(contents.unused),
+            "columns": columns.ALL,
+            "marks": columns.MARKS,
+            "verified": words.VERIFIED,
+            "first_run": words.FIRST_RUN,
+        }
+
+    def _result(self, entry: Entry) -> object:
+        modes = {}
+        for mode, power in _MODES.items():
+            merit = entry.merit(power)
+            modes[mode] = {
+                "row": replace(row_of(entry, power), points=[]),
+                "terms": merit and words.digest(merit.terms),
+                "ranking": merit and merit.title,
+            }
+        return {
+            "model": {"id": entry.subject.id, "title": entry.subject.title},
+            "modes": modes,
+            "report": self.report_key(entry.id),
+            "points": entry.points,
+            "setup": entry.setup.lines,
+            **result_view.describe(self._report(entry.id), entry),
+        }
+
+    def _report(self, key: str) -> Report:
+        """Read again, since reports are too large to keep; it must still be what was verified."""
+        report = results_folder.read_report(self.snapshot.sources[key])
+        if entry := self._entries.get(key):
+            same = entry.index < len(report.results) and result_id(report, entry.index) == key
+        else:
+            same = words.digest(report) == key
+        if not same:
+            raise InputError(_CHANGED)
+        return report

@@ -1,0 +1,166 @@
+"""What the page of one result shows beyond its row in the leaderboard."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from accelbench import backends
+from accelbench.measure import histogram, rules
+from accelbench.measure.conclude import headline_runs
+from accelbench.ranking.entries import Entry
+from accelbench.ranking.words import plain
+from accelbench.report import Histogram, Measurement, Report, Result, Series
+
+_BARS = 60
+_MOST_CHANNELS, _MOST_READINGS = 64, 2000
+_UNITS_DRAWN = ("W", "J", "C", "MHz")
+
+
+def describe(report: Report, entry: Entry) -> dict[str, Any]:
+    result = report.results[entry.index]
+    known = {"command": recorded_command(report), "reproduce": _reproduction(result)}
+    if entry.standing == "unverifiable":
+        return known
+    return known | {
+        "headline": result.headline,
+        "distributions": list(_distributions(result)),
+        **_timeline(result),
+        **as_shown(
+            {
+                "batches": [_without_evidence(run) for run in result.batches],
+                "repeats": [_without_evidence(run) for run in result.repeats],
+                "disclosure": result.disclosure,
+                "health": result.health,
+                "warnings": result.warnings,
+                "unread": result.unread,
+                "sysroot": report.device.sysroot,
+                "interrupted": report.interrupted,
+            }
+        ),
+    }
+
+
+def as_shown(value: object) -> Any:
+    """Plain data in which every text is one printable line."""
+
+    def clean(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {clean(key): clean(inner) for key, inner in part.items()}
+        if isinstance(part, (list, tuple)):
+            return [clean(inner) for inner in part]
+        return plain(part, 1000) if isinstance(part, str) else part
+
+    return clean(msgspec.to_builtins(value))
+
+
+def recorded_command(report: Report) -> str:
+    return _shell_line(report.command[:200])
+
+
+def _shell_line(words: Sequence[str]) -> str:
+    return shlex.join(plain(word, 1000) for word in words)
+
+
+def _reproduction(result: Result) -> str:
+    """From the result itself: the recorded command may lean on a config file or a daemon's."""
+    model, backend, method = result.model, result.backend, result.method
+    own = model.weights == "own"
+    words = ["bench", "run", "--models", model.name.removesuffix(".onnx") + ".onnx" * own]
+    words += ["--weights", "published"] * (model.weights == "published")
+    words += ["--backend", f"{backend.name}:{backend.device}", "--threads", str(backend.threads)]
+    kind = backends.KINDS.get(backend.name)
+    for name, values in kind.options.items() if kind else ():
+        if (value := result.disclosure.settings.get(name, values[0])) != values[0]:
+            words += ["--option", f"{name}={value}"]
+    for one in model.inputs if own else ():
+        if one.shape:
+            words += ["--shape", f"{one.name}={'x'.join(map(str, one.shape))}"]
+    if any("--inputs" in one.values for one in model.inputs):
+        words += ["--inputs", "FILE.npz"]
+    words += ["--batches", ",".join(map(str, method.batches))]
+    for flag, given, usual in (
+        ("--min-seconds", method.min_seconds, rules.MIN_SECONDS),
+        ("--min-calls", method.min_calls, rules.MIN_CALLS),
+        ("--repeats", method.repeats, rules.REPEATS),
+        ("--rate", method.rate_hz, None),
+        ("--cool-down", method.cool_down_seconds, 0),
+    ):
+        words += [] if given == usual else [flag, f"{given:.12g}"]
+    if result.reference and result.reference.origin == "report":
+        words += ["--reference", "BASELINE.json"]
+    return _shell_line(words)
+
+
+def _without_evidence(run: Measurement) -> Measurement:
+    return replace(run, evidence=None, sensors={})
+
+
+def _distributions(result: Result) -> Iterator[dict[str, Any]]:
+    for swept in result.batches:
+        at_point = result.headline and swept.batch == result.operating_point
+        runs = headline_runs(result) if at_point else [swept]
+        parts = [run.evidence.timing.histogram for run in runs if run.evidence]
+        if parts and swept.status == "ok":
+            yield {"batch": swept.batch, "processes": len(parts), **_bars(parts)}
+
+
+def _bars(parts: Sequence[Histogram]) -> dict[str, Any]:
+    span = max(one.buckets[-1] for one in parts) - min(one.buckets[0] for one in parts)
+    coarse = histogram.merge(parts, span // _BARS + 1)
+    return {
+        "from_ms": [histogram.lower_edge_ns(bucket) / 1e6 for bucket in coarse.buckets],
+        "ratio": histogram.lower_edge_ns(coarse.width),
+        "calls": coarse.counts,
+        "latency_ms": histogram.latency_ms(histogram.merge(parts, 1)),
+    }
+
+
+def _timeline(result: Result) -> dict[str, Any]:
+    """In seconds from its start: a browser cannot hold nanoseconds exactly."""
+    windows = [("idle", result.idle.window)] if result.idle else []
+    windows += [(f"b{run.batch}", window) for run in result.batches for window in run.windows]
+    windows += [(f"r{n}", one) for n, run in enumerate(result.repeats, 1) for one in run.windows]
+    drawn = [one for one in result.telemetry if one.unit in _UNITS_DRAWN and one.t_ns]
+    starts = [window.start_ns for _, window in windows] + [one.t_ns[0] for one in drawn]
+    zero_ns = min(starts, default=0)
+    scored = {run.power.source for run in result.batches if run.power}
+    drawn.sort(key=lambda series: series.channel not in scored)
+    return {
+        "windows": [
+            {
+                "name": name,
+                "from_s": (w.start_ns - zero_ns) / 1e9,
+                "to_s": (w.end_ns - zero_ns) / 1e9,
+            }
+            for name, w in windows
+        ],
+        "channels": [
+            _curve(series, zero_ns) | {"scored": series.channel in scored}
+            for series in drawn[:_MOST_CHANNELS]
+        ],
+    }
+
+
+def _curve(series: Series, zero_ns: int) -> dict[str, Any]:
+    readings = list(zip(series.t_ns, series.values, strict=False))
+    readings = readings[:: math.ceil(len(readings) / _MOST_READINGS) or 1]
+    points = [((t_ns - zero_ns) / 1e9, value) for t_ns, value in readings]
+    if series.unit == "J":  # A counter's rise between two readings is the mean power there.
+        points = [
+            ((early_s + late_s) / 2, (late - early) / (late_s - early_s))
+            for (early_s, early), (late_s, late) in itertools.pairwise(points)
+            if late_s > early_s and late >= early
+        ]
+    return {
+        "name": plain(series.channel),
+        "unit": "W" if series.unit == "J" else series.unit,
+        "seconds": [round(seconds, 3) for seconds, _ in points],
+        "values": [value for _, value in points],
+    }

@@ -1,0 +1,104 @@
+"use strict";
+
+/** Any chosen results, side by side. */
+const ComparePage = (() => {
+  const { h, note, section, unseen } = Dom;
+  const differ = (values) => new Set(values).size > 1;
+
+  async function render({ picks, mode }, summary) {
+    const loaded = await Promise.all(picks.map((id) => Data.get(`result-${id}`)));
+    const results = loaded.filter((one) => !one.problem).map((one) =>
+      ({ ...one, ...one.modes[mode], row: { ...one.modes[mode].row, points: one.points } }));
+    const gone = loaded.length - results.length;
+    const head = [
+      h("h1", "Side by side"),
+      gone > 0 && Dom.banner("warn", `Not among these results any more: ${gone} of those chosen.`),
+    ];
+    if (results.length === 0) {
+      const help = h("p", "Tick results on the ", Route.link("", "overview"), " or in a leaderboard, then come back here.");
+      return { title: "Side by side", head, body: help };
+    }
+    const names = [...new Set(results.flatMap((one) => Object.keys(one.setup)))];
+    const varied = names.filter((name) => differ(results.map((one) => one.setup[name])));
+    const items = results.map((one) => ({ row: one.row, label: label(one, varied) }));
+    const comparable = !differ(results.map((one) => one.terms))
+      && results.every((one) => one.row.standing === "ranked");
+    const sameModel = !differ(results.map((one) => one.model.id));
+    return {
+      title: "Side by side",
+      head,
+      controls: Controls.bar(Controls.power()),
+      body: [
+        !comparable && results.length > 1 && Dom.banner("warn", "These do not share a ranking.",
+          " Their scores do not compare: see their standing and what differs in their set-up."),
+        h("div.charts", ComparisonCharts.radar(items), ComparisonCharts.sweep(items)),
+        section(["Figures and set-up", h("small", "Each at its own operating point.")],
+          Dom.scroller("Side by side", h("table.compare",
+            h("thead", h("tr", h("td"), results.map(heading))),
+            h("tbody", figures(results, summary, comparable, sameModel)),
+            setup(results, varied, "Set-up that differs", true),
+            setup(results, names.filter((name) => !varied.includes(name)), "Set-up in common", false))),
+          note(Format.legend(summary, results.map(({ row }) => row)))),
+      ],
+    };
+  }
+
+  /** The device, and the first few things that tell it from the others. */
+  function label({ row, setup, model }, varied) {
+    const telling = varied.filter((name) => setup[name]
+      && (["backend", "precision", "threads", "paced at", "power mode"].includes(name) || name.endsWith(":")));
+    const words = (name) => name === "threads" ? Format.threads(setup[name])
+      : ["backend", "precision"].includes(name) ? setup[name] : `${name} ${setup[name]}`;
+    const about = varied.includes("model hash") ? [model.title] : [];
+    return [Format.device(row), ...about, ...telling.slice(0, 3).map(words)].join(" · ");
+  }
+
+  const heading = ({ row, model }, index) =>
+    h("th", { scope: "col" },
+      Chart.key(index), Route.link(`result/${row.id}`, Format.device(row)),
+      h("small", Route.link(`model/${model.id}`, model.title)),
+      h("button.quiet", { type: "button", onclick: () => Route.pick(row.id, false) },
+        "Remove", unseen(` ${Format.device(row)}`)));
+
+  const line = (name, cells) => h("tr", h("th", { scope: "row" }, name), cells.map((cell) => h("td", cell)));
+
+  function figures(results, summary, comparable, sameModel) {
+    const rows = results.map(({ row }) => row);
+    const standing = ({ row, ranking }) => [
+      Format.state(row.standing), row.cautions.map((caution) => Dom.badge(caution, "warn")),
+      h("small", row.reasons.join("; ") || ranking),
+    ];
+    const sameScope = !differ(rows.map((row) => row.power_scope).filter(Boolean));
+    const compares = (key) => BoardRows.SCORES.includes(key) ? comparable
+      : key !== "batch" && sameModel && (sameScope || !["mean_w", "joules_per_item"].includes(key));
+    const cell = (row, { key }) => {
+      const [value, first] = [row.values[key], rows[0].values[key]];
+      return [
+        h("b", Format.figure(row, key)),
+        row !== rows[0] && value != null && first && compares(key)
+          && h("span.ratio", `${Format.number(value / first)}× the first`),
+        key === "total" && row.total_low !== row.total_high && h("small", Format.range(row.total_low, row.total_high)),
+        key === "mean_w" && h("small", row.power_source ? `${row.power_scope}: ${row.power_source}` : row.null_reasons[key]),
+      ];
+    };
+    return [
+      line("Standing", results.map(standing)),
+      summary.columns
+        .filter(({ key, better, optional }) => better && (!optional || rows.some((row) => row.values[key] != null)))
+        .map((column) => line(Format.heading(column), rows.map((row) => cell(row, column)))),
+    ];
+  }
+
+  const setup = (results, names, title, marked) =>
+    names.length > 0 && h("tbody",
+      h("tr.part", h("th", { scope: "rowgroup", colspan: results.length + 1 }, title)),
+      names.map((name) => {
+        const values = results.map((one) => one.setup[name] ?? "none");
+        const words = Format.capital(name.replace(/:$/, ""));
+        return marked
+          ? line(words, values.map((value) => (value === values[0] ? value : h("mark", value))))
+          : h("tr", h("th", { scope: "row" }, words), h("td", { colspan: results.length }, values[0]));
+      }));
+
+  return { render };
+})();

@@ -1,0 +1,69 @@
+"use strict";
+
+/** Elements. Text only ever becomes a text node, so nothing in a report can be markup. */
+const Dom = (() => {
+  const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+  /** h("td.number", {title}, children...). Attributes are optional, and on* adds a listener. */
+  function h(selector, ...children) {
+    const [tag, ...classes] = selector.split(".");
+    const node = document.createElement(tag);
+    const attributes = children[0]?.constructor === Object ? children.shift() : {};
+    for (const [name, value] of Object.entries(attributes)) {
+      if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+      else if (value === true) node.setAttribute(name, "");
+      else if (value !== false && value != null) node.setAttribute(name, value);
+    }
+    node.classList.add(...classes);
+    node.append(...present(children));
+    return node;
+  }
+
+  const fill = (id, ...children) =>
+    document.getElementById(id).replaceChildren(...present(children));
+  const unseen = (text) => h("span.unseen", text);
+  const note = (...children) => h("p.note", children);
+  const section = (title, ...children) => h("section", h("h2", title), children);
+  const list = (items) => items.length > 0 && h("ul", items.map((item) => h("li", item)));
+
+  // Each tone has a sign of its own, so that colour never carries the meaning alone.
+  const SIGNS = { good: "✓", bad: "✕", warn: "!" };
+  const badge = (text, tone = "plain") =>
+    h(`span.badge.${tone}`, SIGNS[tone] && h("b", { "aria-hidden": "true" }, SIGNS[tone]), text);
+  const banner = (tone, title, ...children) =>
+    h(`div.banner.${tone}`, h("strong", title), children);
+
+  /** Names and values; a pair with no value is left out. */
+  const facts = (pairs) =>
+    h("dl.facts", pairs.map(([name, value]) =>
+      (value || value === 0) && h("div", h("dt", name), h("dd", value))));
+
+  /** A wide table scrolls by itself, by keyboard too. */
+  const scroller = (label, content) =>
+    h("div.scroller", { role: "region", tabindex: 0, "aria-label": label }, content);
+
+  /** A heading that ends in # is of numbers. */
+  function table(label, headings, rows) {
+    const kinds = headings.map((heading) => (heading.endsWith("#") ? ".number" : ""));
+    const head = headings.map((heading, index) =>
+      h(`th${kinds[index]}`, { scope: "col" }, heading.replace(/#$/, "")));
+    const body = rows.map((row) => h("tr", row.map((cell, i) => h(`td${kinds[i]}`, cell))));
+    return scroller(label, h("table", h("thead", h("tr", head)), h("tbody", body)));
+  }
+
+  function command(line) {
+    const code = h("code", line);
+    async function copy(event) {
+      getSelection().selectAllChildren(code);
+      try {
+        await navigator.clipboard.writeText(line);
+        event.target.textContent = "Copied";
+      } catch {
+        event.target.textContent = "Selected"; // Plain HTTP across a network has no clipboard.
+      }
+    }
+    return h("div.command", code, h("button", { type: "button", onclick: copy }, "Copy"));
+  }
+
+  return { h, fill, unseen, note, section, list, badge, banner, facts, scroller, table, command };
+})();

@@ -1,0 +1,111 @@
+"""Whole reports with chosen figures, which verify."""
+
+import math
+
+from msgspec.structs import replace
+
+from accelbench import report_file
+from accelbench.measure import figures, rules
+from accelbench.measure.conclude import conclude
+from accelbench.measure.pacing import period_ns
+from accelbench.report import (
+    FORMAT,
+    RULES,
+    Backend,
+    Clock,
+    Device,
+    Disclosure,
+    Lateness,
+    Measurement,
+    Method,
+    Model,
+    ModelInput,
+    Reason,
+    Report,
+)
+
+from .evidence import histogram_of, measurement, official_draft
+
+MARKUP = '<img src=x onerror="alert(1)"><b>Pi</b> &amp; [red]%{x}'
+_UNREAD = ("vram_mb", "max_temperature_c", "cpu_mhz", "idle_w", "joules_per_item_above_idle")
+
+
+def own_model(name="detector", sha256="a" * 64, size=224):
+    image = ModelInput(name="x", dtype="float32", shape=[1, 3, size], batch_axis=0, values="noise")
+    return Model(name=name, sha256=sha256, weights="own", inputs=[image])
+
+
+def result(
+    ms=10.0,
+    spread=0.01,
+    repeats=5,
+    growth=1.0,
+    precision="fp32",
+    device="cpu",
+    threads=2,
+    settings=None,
+    model=None,
+    rate_hz=None,
+    skip_from=math.inf,
+    **each,
+):
+    """Batch N takes `ms` times N to the power `growth`; `each` goes to every measurement."""
+
+    def measure(batch, scale=1.0):
+        if batch >= skip_from:
+            reason = Reason(kind="oom", detail="the kernel killed it")
+            return Measurement(batch=batch, status="skipped", reason=reason)
+        took_ms = ms * batch**growth * scale
+        run = measurement(batch, took_ms, max(20, math.ceil(2001 / took_ms)), **each)
+        run = replace(run, null_reasons=run.null_reasons | dict.fromkeys(_UNREAD, "no sensor"))
+        return _paced(run, rate_hz, took_ms) if rate_hz else run
+
+    batches = [1] if rate_hz else list(rules.TIERS[0].batches)
+    draft = official_draft(
+        repeats=[],
+        backend=Backend(
+            name="onnxruntime", version="1", device=device, precision=precision, threads=threads
+        ),
+        method=Method(
+            batches=batches, warmup=5, min_seconds=2, min_calls=10, repeats=repeats, rate_hz=rate_hz
+        ),
+        batches=[measure(batch) for batch in batches],
+        disclosure=Disclosure(settings=settings or {"optimization": "all"}),
+        **({"model": model, "reference": None} if model else {}),
+    )
+    point = conclude(draft).operating_point
+    scales = [1, 1 - spread, 1 + spread, 1, 1][: repeats if point else 0]
+    return conclude(replace(draft, repeats=[measure(point, scale) for scale in scales]))
+
+
+def _paced(run, rate_hz, took_ms):
+    """Every call starts a millisecond late."""
+    calls, late_ns = run.windows[0].iterations, round((took_ms + 1) * 1e6)
+    missed = calls * (late_ns > period_ns(rate_hz))
+    lateness = Lateness(rate_hz=rate_hz, histogram=histogram_of([late_ns] * calls), missed=missed)
+    evidence = replace(run.evidence, timing=replace(run.evidence.timing, lateness=lateness))
+    return figures.summarise(run.batch, run.windows, evidence, None, run.null_reasons)
+
+
+def report(name, *results, **asked):
+    return Report(
+        format=FORMAT,
+        rules=RULES,
+        device=Device(name=name),
+        versions={"accelbench": "0"},
+        command=["bench", "run", "--models", "mobilenetv2"],
+        clock=Clock(boot_id="boot", monotonic_ns=0, wall_time="2026-01-01T00:00:00.000+00:00"),
+        results=list(results) or [result(**asked)],
+    )
+
+
+def forged(honest):
+    (one,) = honest.results
+    return replace(honest, results=[replace(one, score=replace(one.score, total=9999.0))])
+
+
+def save(folder, **reports):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, one in reports.items():
+        (folder / f"{name}.json").write_text(report_file.to_json(one), encoding="utf-8")
+    return folder
