@@ -32,13 +32,15 @@ class MalformedReportError(InputError):
         self.key, self.problem = key, problem
 
 
-def read(path: Path) -> Report:
-    with suppress(OSError):  # Reading says what is wrong.
-        if path.stat().st_size > LIMIT_MB * 2**20:  # Refused before it takes any memory.
-            raise InputError(
-                f"{path} is over {LIMIT_MB} MB, too large for a report. Check the path."
-            )
-    return from_table(parse_json(read_text(path, "report", LIMIT_MB), path), str(path))
+def read(path: Path, most_values: int | None = None) -> Report:
+    text = read_text(path, "report", LIMIT_MB)
+    # Parsed, a value takes up to thirty times the room that it has in the file.
+    if most_values and sum(map(text.count, ",[{")) > most_values:
+        raise InputError(
+            f"{path} has over {most_values:,} values, too many for a report here. "
+            "Remove it, or measure fewer models in a run."
+        )
+    return from_table(parse_json(text, path), str(path))
 
 
 def from_table(table: Any, source: str) -> Report:

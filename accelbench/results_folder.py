@@ -17,6 +17,7 @@ from accelbench.soak.report import SoakReport
 
 DEFAULT = "results"
 SITE_MARK = ".accelbench-site"  # In a folder that `bench visualize --export` wrote.
+MOST_VALUES, MOST_RESULTS = 2_000_000, 64  # In one report. No job has more models.
 
 
 class Source(NamedTuple):
@@ -101,13 +102,17 @@ def checked_path(source: Source) -> Path:
         raise InputError(f"{name} is not a plain file. Remove it.")
     if source.path.suffix.lower() != ".json":
         raise InputError(f"{name} was not opened. If it is a report, end its name with .json.")
+    if found.st_size > report_file.LIMIT_MB * 2**20:  # Refused before it takes any memory.
+        raise InputError(
+            f"{name} is over {report_file.LIMIT_MB} MB, too large for a report. Remove it."
+        )
     return path
 
 
 def read_report(source: Source) -> Report:
     path = checked_path(source)
     try:
-        return report_file.read(path)
+        return report_file.read(path, MOST_VALUES)
     except InputError as error:
         raise InputError(str(error).replace(str(path), source.name)) from None
 
@@ -117,6 +122,8 @@ def summarise(report: Report, name: str) -> Contents:
         return Contents(soaks=[soak_entry(report, plain(name, 400))])
     if not report.results:
         raise InputError(f"{name} has no results. Use an unedited copy.")
+    if len(report.results) > MOST_RESULTS:
+        raise InputError(f"{name} has over {MOST_RESULTS} results. Measure fewer models in a run.")
     return Contents(entries=entries_of(report, plain(name, 400)))
 
 

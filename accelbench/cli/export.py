@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,8 +16,10 @@ from accelbench.cli.export_markdown import to_markdown
 from accelbench.cli.flags import user_path
 from accelbench.errors import InputError, one_line
 from accelbench.results_folder import Source
+from accelbench.textfile import read_text
 
 _KINDS = {"csv": "csv", "md": "markdown", "markdown": "markdown", "json": "json"}
+_DECLARATION = re.compile(r'"format"\s*:\s*"accelbench-report')
 
 
 def export_command(
@@ -81,11 +84,11 @@ def _sources(reports: Sequence[str]) -> Iterator[Source]:
 
 
 def _is_report(path: Path) -> bool:
+    """Also one that is damaged, or of a later format."""
     try:
-        report_file.read(path)
-    except InputError as error:
-        return isinstance(error, report_file.MalformedReportError)
-    return True
+        return bool(_DECLARATION.search(read_text(path, "report", report_file.LIMIT_MB)))
+    except InputError:
+        return False
 
 
 def _write(target: Path, data: bytes) -> None:

@@ -13,6 +13,7 @@ from accelbench.cli.standings import Standings
 from accelbench.ranking import columns
 from accelbench.ranking.board import Board, Group
 from accelbench.ranking.entries import Entry
+from accelbench.ranking.grouping import grouped
 from accelbench.ranking.rows import Row, row_of
 
 Line = dict[str, object]
@@ -71,7 +72,7 @@ def _identity(board: Board, group: Group, row: Row, entry: Entry) -> Line:
         "reasons": "; ".join(row.reasons),
         "cautions": "; ".join(row.cautions),
         "official": row.official,
-        "setup": "; ".join(f"{name} {value}" for name, value in entry.setup.tuning.items()),
+        "setup": "; ".join(map(" ".join, (entry.setup.make | entry.setup.tuning).items())),
         "measured_at": row.measured_at,
         "file": row.file,
         "id": row.id,
@@ -117,11 +118,10 @@ def _marks(marks: dict[str, str], measured: bool) -> Line:
 
 
 def _by_reason(reasons: Iterable[tuple[str, str | None]]) -> str:
-    keys: dict[str, list[str]] = {}
-    for key, why in reasons:
-        if why:
-            keys.setdefault(why, []).append(key)
-    return "; ".join(f"{', '.join(names)}: {why}" for why, names in keys.items())
+    alike = grouped(reasons, lambda pair: pair[1])
+    return "; ".join(
+        f"{', '.join(key for key, _ in pairs)}: {why}" for why, pairs in alike.items() if why
+    )
 
 
 def _inert(line: Line) -> Line:

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import bisect
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from accelbench.ranking import columns
 from accelbench.ranking.comparable import Subject
 from accelbench.ranking.entries import Entry, Standing
+from accelbench.ranking.grouping import grouped
 from accelbench.ranking.merit import Merit
 from accelbench.ranking.rows import Row, Run, row_of
 from accelbench.ranking.words import digest
 from accelbench.report import Record
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 _APART: dict[Standing, tuple[str, str]] = {
     "unofficial": ("Unofficial", "These left the rules, so they are not ranked."),
@@ -59,13 +57,6 @@ class _Contender(NamedTuple):
     runs: list[Run]
 
 
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups: dict[K, list[T]] = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
-
-
 def by_model(entries: Iterable[Entry]) -> dict[Subject, list[Entry]]:
     """Official models first. A file that has several names takes the commonest."""
     models = {}
@@ -73,8 +64,7 @@ def by_model(entries: Iterable[Entry]) -> dict[Subject, list[Entry]]:
         believed = [entry for entry in same if entry.standing != "unverifiable"] or same
         subjects = sorted((entry.subject for entry in believed), key=lambda one: one.name)
         models[Counter(subjects).most_common(1)[0][0]] = same
-    order = ("seeded", "published", "own")
-    listed = sorted(models, key=lambda one: (order.index(one.weights), one.name.lower(), one.id))
+    listed = sorted(models, key=lambda one: (not one.official, one.title.lower(), one.id))
     return {subject: models[subject] for subject in listed}
 
 
@@ -84,14 +74,14 @@ def boards(entries: Iterable[Entry], power: bool) -> list[Board]:
 
 def board(subject: Subject, entries: Sequence[Entry], power: bool) -> Board:
     entries = sorted(entries, key=lambda entry: entry.id)  # Whatever order the files came in.
-    usual = _usual_setup(entries)
+    usual, unlike = _usual_setup(entries), _unlike_namesakes(entries)
     labels = Counter(windows for windows, _ in {(e.windows, e.setup.contender) for e in entries})
 
     def row(entry: Entry) -> Row:
         relabelled = entry.windows is not None and labels[entry.windows] > 1
         return replace(
             row_of(entry, power),
-            differences=_differences(entry, usual),
+            differences=_differences(entry, usual, unlike[_name(entry)]),
             cautions=entry.cautions + ["same measurements as another result"] * relabelled,
         )
 
@@ -166,7 +156,21 @@ def _usual_setup(entries: Sequence[Entry]) -> dict[str, str]:
     return {name: value for (name, value), n in sorted(counts.items()) if 2 * n > len(tunings)}
 
 
-def _differences(entry: Entry, usual: dict[str, str]) -> list[str]:
+def _name(entry: Entry) -> tuple[str | None, ...]:
+    return tuple(map(entry.setup.lines.get, ("device", "backend")))
+
+
+def _unlike_namesakes(entries: Sequence[Entry]) -> dict[tuple[str | None, ...], set[str]]:
+    """What tells apart rows that would look the same: a board comes with 4 GB, and with 8."""
+    unlike = {}
+    for name, same in grouped(entries, _name).items():
+        counts = Counter(line for entry in same for line in entry.setup.make.items())
+        unlike[name] = {key for (key, _), count in counts.items() if count < len(same)}
+    return unlike
+
+
+def _differences(entry: Entry, usual: dict[str, str], unlike: set[str]) -> list[str]:
     tuning = entry.setup.tuning
-    own = [f"{name} {value}" for name, value in tuning.items() if usual.get(name) != value]
+    own = [f"{name} {value}" for name, value in entry.setup.make.items() if name in unlike]
+    own += [f"{name} {value}" for name, value in tuning.items() if usual.get(name) != value]
     return own + [f"{name} none" for name in usual if name not in tuning]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
+from accelbench.measure.conclude import official_entry
 from accelbench.ranking.words import digest, plain
 from accelbench.report import Figures, Model, Record, Result, Scope
 
@@ -15,12 +16,13 @@ class Subject(Record, frozen=True, kw_only=True):
     name: str
     weights: str
     sha256: str | None
+    official: bool  # The hash is the catalogue's; anyone can claim the name.
 
     @property
     def title(self) -> str:
-        if self.weights == "seeded":
-            return self.name
-        kind = "published weights" if self.weights == "published" else "own model"
+        if self.official:
+            return self.name + " (published weights)" * (self.weights == "published")
+        kind = "own model" if self.weights == "own" else "unknown file"
         return f"{self.name} ({kind}, {self.sha256[:8] if self.sha256 else 'no hash'})"
 
 
@@ -37,13 +39,15 @@ class Terms(Record, frozen=True, kw_only=True):
 
 
 def subject_of(model: Model) -> Subject:
+    official = official_entry(model)
     # With the weights, because an official file that is given by its path gets other inputs.
-    known_by = (model.sha256 or model.name, model.weights)
+    known_by = (model.sha256 or model.name, model.weights, official is not None)
     return Subject(
         id=digest(known_by),
-        name=plain(model.name),
+        name=official.name if official else plain(model.name),
         weights=model.weights,
         sha256=model.sha256 and plain(model.sha256, 64),
+        official=official is not None,
     )
 
 

@@ -11,6 +11,7 @@ from accelbench.analysis.discrepancy import Discrepancy
 from accelbench.analysis.verify import verify
 from accelbench.measure.conclude import conclude
 from accelbench.ranking.comparable import Subject, subject_of
+from accelbench.ranking.grouping import grouped
 from accelbench.ranking.merit import Merit, merit_of
 from accelbench.ranking.points import Point, points_of
 from accelbench.ranking.setup import Setup, setup_of
@@ -61,9 +62,9 @@ class SoakEntry(Record, frozen=True, kw_only=True):
 
 
 def entries_of(report: Report, file: str) -> list[Entry]:
-    problems = verify(report)
+    problems = grouped(verify(report), lambda problem: problem.key.partition(".")[0])
     return [
-        _entry(report, file, index, [p for p in problems if p.key.startswith(f"results[{index}]")])
+        _entry(report, file, index, problems.get(f"results[{index}]", ()))
         for index in range(len(report.results))
     ]
 
@@ -121,11 +122,16 @@ def _standing(result: Result, problems: Sequence[Discrepancy]) -> tuple[Standing
     # Worked out again, because `verify` passes over wording.
     concluded = conclude(result)
     if concluded.headline is None:
-        missing = (f"batch {one.batch}: {one.missing}" for one in points_of(result) if one.missing)
-        return "failed", [concluded.null_reasons["headline"], *missing][:_MOST_PROBLEMS]
+        return "failed", [concluded.null_reasons["headline"], *_failures(result)][:_MOST_PROBLEMS]
     excused = _EXCUSED if result.model.weights == "own" else ()
     departures = [reason for reason in concluded.unofficial_reasons if reason not in excused]
     return "unofficial" if departures else "ranked", departures
+
+
+def _failures(result: Result) -> Iterator[str]:
+    for why, points in grouped(points_of(result), lambda point: point.missing).items():
+        if why:
+            yield f"{why}, at batch {plain(', '.join(str(point.batch) for point in points))}"
 
 
 def _cautions(report: Report, result: Result) -> Iterator[str]:
@@ -133,7 +139,7 @@ def _cautions(report: Report, result: Result) -> Iterator[str]:
         yield "throttled"
     if result.health.under_voltage:
         yield "short of voltage"
-    if any(run.status == "wrong_output" for run in result.batches):
+    if result.headline and any(run.status == "wrong_output" for run in result.batches):
         yield "wrong outputs at some batches"
     if report.device.sysroot != "/":
         yield "sensors not read from /sys"

@@ -23,6 +23,7 @@ class Merit(Record, frozen=True, kw_only=True):
     value: float
     low: float
     high: float
+    processes: int
     scores: dict[str, float]
     null_reasons: dict[str, str]  # For the scores that it lacks.
 
@@ -59,6 +60,7 @@ def merit_of(rules: int, result: Result, headline: Headline, *, power: bool) -> 
         value=value,
         low=low,
         high=high,
+        processes=headline.processes,
         scores=scores,
         null_reasons=shared({key: plain(why) for key in _SCORES if key not in scores}),
     )

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from accelbench.ranking.board import Board, Group, grouped
+from accelbench.ranking.board import Board, Group
 from accelbench.ranking.entries import Standing
+from accelbench.ranking.grouping import grouped
 from accelbench.ranking.rows import Row
 from accelbench.report import Record
 
@@ -50,6 +51,6 @@ def _cell(own: list[tuple[Group, Row]]) -> Cell:
         rank_to=row.rank_to,
         among=len(group.rows),
         values={key: row.values[key] for key in _SHOWN},
-        marks=row.marks,
+        marks={key: mark for key, mark in row.marks.items() if key in _SHOWN},
         others=len(own) - 1,
     )

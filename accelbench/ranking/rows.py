@@ -52,7 +52,8 @@ def row_of(entry: Entry, power: bool) -> Row:
     if merit and point:
         known |= {columns.BATCH.key: point.batch, **merit.scores, **point.values}
     values = {column.key: known.get(column.key) for column in columns.ALL}
-    scored = merit if merit and merit.scores else None
+    # One process has no spread, which is not the same as a spread of zero.
+    spread = merit if merit and merit.scores and merit.processes > 1 else None
     return Row(
         id=entry.id,
         file=entry.file,
@@ -67,8 +68,8 @@ def row_of(entry: Entry, power: bool) -> Row:
             for column in columns.ALL
             if values[column.key] is None
         },
-        total_low=scored.low if scored else None,
-        total_high=scored.high if scored else None,
+        total_low=spread.low if spread else None,
+        total_high=spread.high if spread else None,
         threads=lines["threads"],
         power_scope=point.power_scope if point else None,
         power_source=point.power_source if point else None,

@@ -5,16 +5,16 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from accelbench.ranking.words import digest, plain, shared
 from accelbench.report import Report, Result
 
 _MOST_SETTINGS = 40
 
-# A `tuning` is marked in a leaderboard where it differs. With `identity` it makes a contender:
-# runs that differ only in `circumstance` are runs of the same thing.
-Role = Literal["identity", "tuning", "circumstance"]
+# A leaderboard always shows `identity`, marks a `tuning` that is unusual, and marks `make` where
+# devices of one name differ in it. Runs that differ only in `circumstance` are of one contender.
+Role = Literal["identity", "make", "tuning", "circumstance"]
 
 
 class _Line(NamedTuple):
@@ -25,6 +25,7 @@ class _Line(NamedTuple):
 
 class Setup(NamedTuple):
     lines: dict[str, str]
+    make: dict[str, str]
     tuning: dict[str, str]
     contender: str
 
@@ -35,9 +36,14 @@ def setup_of(report: Report, result: Result) -> Setup:
         for role, name, value in (*_device(report, result), *_backend(result), *_method(result))
         if value not in (None, "")
     ]
+
+    def having(*roles: Role) -> dict[str, str]:
+        return shared({line.name: str(line.value) for line in known if line.role in roles})
+
     return Setup(
-        lines=shared({line.name: str(line.value) for line in known}),
-        tuning=shared({line.name: str(line.value) for line in known if line.role == "tuning"}),
+        lines=having(*get_args(Role)),
+        make=having("make"),
+        tuning=having("tuning"),
         contender=digest(sorted(line[1:] for line in known if line.role != "circumstance")),
     )
 
@@ -45,12 +51,12 @@ def setup_of(report: Report, result: Result) -> Setup:
 def _device(report: Report, result: Result) -> Iterator[_Line]:
     device, health = report.device, result.health
     yield _Line("identity", "device", device.name)
-    yield _Line("identity", "CPU", device.cpu)
-    yield _Line("identity", "architecture", device.architecture)
-    yield _Line("identity", "usable CPUs", device.usable_cpus or None)
+    yield _Line("make", "CPU", device.cpu)
+    yield _Line("make", "architecture", device.architecture)
+    yield _Line("make", "usable CPUs", device.usable_cpus or None)
     # Boards of one name come with several sizes of memory; kernels reserve a little more or less.
     if 0 < device.memory_mb < math.inf:
-        yield _Line("identity", "memory", f"{math.ceil(device.memory_mb / 1024)} GB")
+        yield _Line("make", "memory", f"{math.ceil(device.memory_mb / 1024)} GB")
     yield _Line("tuning", "governor", ", ".join(health.governors or device.governors))
     yield _Line("tuning", "power mode", health.power_mode or device.power_mode)
     yield _Line("circumstance", "system", device.system)
@@ -68,7 +74,7 @@ def _backend(result: Result) -> Iterator[_Line]:
     for name, value in itertools.islice(sorted(disclosure.settings.items()), _MOST_SETTINGS):
         # The colon keeps a setting from taking the place of another line. These two follow
         # from the backend, and nobody chooses them.
-        yield _Line("identity" if name in ("provider", "call") else "tuning", f"{name}:", value)
+        yield _Line("make" if name in ("provider", "call") else "tuning", f"{name}:", value)
     yield _Line("tuning", "conversions", "; ".join(disclosure.conversions))
 
 

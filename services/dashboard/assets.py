@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
 import importlib.util
 from pathlib import Path
 
 from accelbench.errors import InputError
 
 _STATIC = Path(__file__).with_name("static")
-# plotly makes an empty style element, and fills it through the object model.
-_EMPTY = base64.b64encode(hashlib.sha256(b"").digest()).decode()
 
 
 def policy(*, from_disk: bool) -> str:
+    """plotly brings style elements of its own. They can neither run nor fetch anything."""
     own = "'self' file:" if from_disk else "'self'"
     return (
-        f"default-src 'none'; script-src {own}; style-src {own} 'sha256-{_EMPTY}'; img-src {own}; "
+        f"default-src 'none'; script-src {own}; style-src {own} 'unsafe-inline'; img-src {own}; "
         "base-uri 'none'; form-action 'none'" + "; connect-src 'self'" * (not from_disk)
     )
 

@@ -38,7 +38,7 @@ const BoardPage = (() => {
   }
 
   function lede({ model, usual_setup }) {
-    const kind = {
+    const kind = !model.official && model.weights !== "own" ? "Not the official file of this name" : {
       seeded: "The official model, with seeded weights",
       published: "The official model with its published weights: another file, so ranked apart",
       own: "Your own model, known by its hash, and so never official",
@@ -76,6 +76,7 @@ const BoardPage = (() => {
     const reasons = [...hidden].map(([why, count]) => `${Format.whole(count)} ${why}`);
     return (hidden.size > 0 || params.batch) && h("p.filtered", { role: "status" },
       hidden.size > 0 && `${Format.count(shown, "result")} shown. Left out: ${reasons.join("; ")}. `,
+      !params.batch && params.p99 && "Limits apply at each operating point; a smaller batch may meet them. ",
       params.batch && `Figures are at batch ${params.batch}; ranks and scores stay those of the operating point. `,
       Route.link(Route.current().path, "Clear the filters"));
   }
@@ -83,8 +84,13 @@ const BoardPage = (() => {
   function columnsOf(board, groups) {
     const rows = groups.flatMap((group) => group.rows);
     const isFilled = ({ key }) => rows.some((row) => row.values[key] != null);
-    return board.columns.filter((column) =>
-      groups.some(hasFigures) ? !column.optional || isFilled(column) : !column.better);
+    // Empty score columns would push an unscored model's figures off the screen.
+    const unscored = rows.every((row) => row.values.total == null);
+    const isWanted = (column) => {
+      if (column.key === "total") return !unscored || rows.some((row) => row.percent_of_first != null);
+      return BoardRows.SCORES.includes(column.key) ? !unscored : !column.optional || isFilled(column);
+    };
+    return board.columns.filter(groups.some(hasFigures) ? isWanted : (column) => !column.better);
   }
 
   const sorted = (rows, order) => (order ? [...rows].sort(order.compare) : rows);

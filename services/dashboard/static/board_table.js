@@ -9,20 +9,26 @@ const BoardTable = (() => {
   /** `parts` are {rows, heading}. A row's `tag` names its ranking where several are mixed. */
   function table(id, label, columns, parts, order) {
     const rows = parts.flatMap((part) => part.rows);
-    const varied = new Set(["backend", "precision"]
-      .filter((key) => rows.some((row) => row.values[key] !== rows[0].values[key])));
+    const usual = { backend: commonest(rows, "backend"), precision: commonest(rows, "precision") };
+    const ranked = rows.some((row) => row.rank != null);
     const head = h("tr",
       h("th.pick", { scope: "col" }, unseen("Compare")),
-      h("th.rank", { scope: "col", "aria-sort": order ? null : "ascending" },
+      ranked && h("th.rank", { scope: "col", "aria-sort": order ? null : "ascending" },
         h("button", { id: `sort-${id}`, type: "button", onclick: () => Route.change({ sort: null }) }, "Rank")),
       columns.map((column) => heading(id, column, order)));
     const bodies = parts.map((part) => h("tbody",
-      part.heading && h("tr.part", h("th", { scope: "rowgroup", colspan: columns.length + 2 }, part.heading)),
-      part.rows.slice(0, Controls.rowLimit()).map((row) => line(row, columns, varied))));
+      part.heading && h("tr.part", h("th", { scope: "rowgroup", colspan: columns.length + 1 + ranked }, part.heading)),
+      part.rows.slice(0, Controls.rowLimit()).map((row) => line(row, columns, usual, ranked))));
     return [
       Dom.scroller(label, h("table.board", h("thead", head), bodies)),
       Controls.more(id, Math.max(...parts.map((part) => part.rows.length))),
     ];
+  }
+
+  function commonest(rows, key) {
+    const counts = new Map();
+    for (const { values } of rows) counts.set(values[key], (counts.get(values[key]) ?? 0) + 1);
+    return [...counts].sort((a, b) => b[1] - a[1])[0][0];
   }
 
   function heading(id, column, order) {
@@ -37,17 +43,21 @@ const BoardTable = (() => {
         column.title, column.unit && small(column.unit)));
   }
 
-  function line(row, columns, varied) {
+  function line(row, columns, usual, ranked) {
     const cell = (column) => {
       const { key } = column;
       const attributes = { "data-key": key, "data-label": Format.heading(column) };
       if (key === "device") return h("th", { ...attributes, scope: "row" }, device(row));
-      const value = varied.has(key) ? h("mark", figure(row, key)) : figure(row, key);
-      return h(column.better ? "td.number" : "td", attributes, value, BELOW[key]?.(row));
+      if (key === "total" && row.percent_of_first != null) {
+        return h("td.number", attributes, `${row.percent_of_first.toFixed(0)}%`, small("of the first"));
+      }
+      const value = key in usual && row.values[key] !== usual[key] ? h("mark", figure(row, key)) : figure(row, key);
+      const idle = row.values[key] == null && (column.optional || key === "total") ? ".idle" : "";
+      return h(column.better ? `td.number${idle}` : "td", attributes, value, BELOW[key]?.(row));
     };
     return h("tr", { "data-id": row.id },
       h("td.pick", row.values.qps != null && h("label", Controls.pick(row.id, Format.label(row)))),
-      h("td.rank", rank(row)),
+      ranked && h("td.rank", rank(row)),
       columns.map(cell));
   }
 
@@ -66,7 +76,6 @@ const BoardTable = (() => {
   ];
 
   function total(row) {
-    if (row.percent_of_first != null) return small(`${row.percent_of_first.toFixed(0)}% of first`);
     if (row.total_low === row.total_high) return null;
     const words = small(Format.range(row.total_low, row.total_high));
     if (!row.most) return words;

@@ -46,8 +46,8 @@ const Chart = (() => {
   /** Ticks for a log scale that read as plain numbers, however narrow or wide the range. */
   function logTicks(low, high) {
     const decades = Math.log10(high / low);
-    if (decades < 0.7) return { tickformat: ",.4~r" };
-    const steps = decades > 3 ? [1] : [1, 2, 5];
+    if (decades < 0.7) return { tickformat: ",.4~r", nticks: 5 };
+    const steps = decades > 2.7 ? [1] : decades > 1.5 ? [1, 3] : [1, 2, 5];
     const tickvals = [];
     for (let power = Math.floor(Math.log10(low)); 10 ** power <= high * 10; power++) {
       tickvals.push(...steps.map((step) => Number(`${step}e${power}`)));
@@ -55,7 +55,7 @@ const Chart = (() => {
     return { tickvals, tickformat: ",.4~r" };
   }
   const logAxis = (title, values) =>
-    axis(title, { type: "log", ...logTicks(Math.min(...values), Math.max(...values)) });
+    axis(title, { type: "log", tickangle: 0, ...logTicks(Math.min(...values), Math.max(...values)) });
 
   /** `make` gives {traces, layout} once the figure is in the page. */
   function figure(kind, title, make, ...below) {

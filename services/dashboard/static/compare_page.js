@@ -71,11 +71,12 @@ const ComparePage = (() => {
     const sameScope = !differ(rows.map((row) => row.power_scope).filter(Boolean));
     const compares = (key) => BoardRows.SCORES.includes(key) ? comparable
       : key !== "batch" && sameModel && (sameScope || !["mean_w", "joules_per_item"].includes(key));
+    const isBound = (row, key) => key === "memory_mb" && row.marks[key];
     const cell = (row, { key }) => {
       const [value, first] = [row.values[key], rows[0].values[key]];
       return [
         h("b", Format.figure(row, key)),
-        row !== rows[0] && value != null && first && compares(key)
+        row !== rows[0] && value != null && first && compares(key) && !isBound(row, key) && !isBound(rows[0], key)
           && h("span.ratio", `${Format.number(value / first)}× the first`),
         key === "total" && row.total_low !== row.total_high && h("small", Format.range(row.total_low, row.total_high)),
         key === "mean_w" && h("small", row.power_source ? `${row.power_scope}: ${row.power_source}` : row.null_reasons[key]),

@@ -5,6 +5,8 @@ const ComparisonCharts = (() => {
   const { note } = Dom;
   const { number } = Format;
   const SUBSCORES = ["performance", "efficiency", "resource", "stability"];
+  const MOST_NAMED = 12;
+  const letter = (index) => (index < MOST_NAMED ? String.fromCharCode(97 + index) : "");
   const links = (items, isDrawn) =>
     Chart.legend(items.map((one) => isDrawn(one) && Route.link(`result/${one.row.id}`, one.label)));
 
@@ -64,6 +66,9 @@ const ComparisonCharts = (() => {
     const measured = ({ row }) => row.points.filter((point) => point.values.qps != null);
     const all = items.flatMap(measured);
     if (all.length === 0) return Chart.absent(title, "No batch was measured.");
+    // With many curves, a number at every point would overprint the others.
+    const isNumbered = ({ row }, batch, at, points) =>
+      items.length < 4 || batch === row.values.batch || at === points.length - 1;
     const trace = (item, index) => {
       const points = measured(item);
       const sizes = points.map(({ batch }) => (batch === item.row.values.batch ? 13 : 7));
@@ -72,7 +77,8 @@ const ComparisonCharts = (() => {
         mode: "lines+markers+text", name: Chart.text(item.label), ...style,
         marker: { ...style.marker, opacity: 1, line: { width: 0 } },
         x: points.map(({ values }) => values.p50_ms), y: points.map(({ values }) => values.qps),
-        text: points.map(({ batch }) => String(batch)), textposition: "top center",
+        text: points.map(({ batch }, at) => (isNumbered(item, batch, at, points) ? String(batch) : "")),
+        textposition: "top center",
         textfont: { size: 10 }, cliponaxis: false, customdata: points.map(() => item.row.id),
         hovertext: points.map(({ batch, values }) => Chart.hover(item.label,
           `batch ${batch}: ${number(values.qps)} items/s`,
@@ -115,23 +121,24 @@ const ComparisonCharts = (() => {
         "No unpaced result here has watts. With a meter (bench run --power-command), " +
         "this shows which devices give the most for their power.");
     }
-    return scopes.map((scope) => {
+    // A lone point has nothing to be compared with, unless there is nothing else to show.
+    const crowded = scopes.filter((scope) => metered.filter(({ row }) => row.power_scope === scope).length > 1);
+    return (crowded.length > 0 ? crowded : scopes).map((scope) => {
       const inScope = (item) => isMetered(item) && item.row.power_scope === scope;
       const sets = groups
         .map((group) => ({ ...group, items: group.items.filter(inScope) }))
         .filter((group) => group.items.length > 0);
-      const names = ({ items }) => {
-        const best = front(items).map(({ label }) => label);
-        return best.slice(0, 4).join("; ") + (best.length > 4 ? `; and ${best.length - 4} more` : "");
-      };
-      return Chart.figure("pareto", `${title}, scope ${scope}`, () => paretoPlot(sets, scope),
-        Chart.legend(sets.map((set) => set.title + (set.ranked ? `. Front: ${names(set)}` : ""))),
+      const fronts = sets.flatMap((set) => (set.ranked ? front(set.items) : []));
+      return Chart.figure("pareto", `${title}, scope ${scope}`, () => paretoPlot(sets, fronts, scope),
+        Dom.h("ol.legend.front", fronts.slice(0, MOST_NAMED).map(({ row, label }, index) =>
+          Dom.h("li", Dom.h("b.key", letter(index)), Route.link(`result/${row.id}`, label)))),
+        sets.length > 1 && Chart.legend(sets.map((set) => set.title)),
         note("Filled points on the line are the Pareto front: nothing in their ranking is both " +
           "faster and lower in watts."));
     });
   }
 
-  function paretoPlot(sets, scope) {
+  function paretoPlot(sets, fronts, scope) {
     const trace = (items, more) => ({
       x: items.map(({ row }) => row.values.mean_w), y: items.map(({ row }) => row.values.qps),
       customdata: items.map(({ row }) => row.id), cliponaxis: false, ...more,
@@ -147,7 +154,8 @@ const ComparisonCharts = (() => {
           marker: { ...marker, symbol: `${marker.symbol}-open` },
         }),
         trace(best, {
-          mode: "lines+markers", name: "front", hoverinfo, marker, line: { ...line, shape: "hv" },
+          mode: "lines+markers+text", name: "front", hoverinfo, marker, line: { ...line, shape: "hv" },
+          text: best.map((item) => letter(fronts.indexOf(item))), textposition: "top left",
         }),
       ];
     });

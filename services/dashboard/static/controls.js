@@ -46,9 +46,9 @@ const Controls = (() => {
 
   /** Thousands of rows would take seconds to lay out, so they come on request. */
   const rowLimit = () => Math.max(PAGE_ROWS, Number(value("rows")) || 0);
-  const more = (id, total) =>
+  const more = (id, total, noun = "") =>
     total > rowLimit() && h("p.note",
-      `The first ${Format.whole(rowLimit())} of ${Format.whole(total)}. `,
+      `The first ${Format.whole(rowLimit())} of ${Format.whole(total)}${noun}. `,
       h("button", {
         id: `more-${id}`, type: "button", onclick: () => Route.change({ rows: rowLimit() * 4 }),
       }, "Show more"));

@@ -52,7 +52,8 @@ const Dom = (() => {
   }
 
   function command(line) {
-    const code = h("code", line);
+    // Word by word, or a line would break inside a flag.
+    const code = h("code", line.split(" ").map((word, index) => [index > 0 && " ", h("span", word)]));
     async function copy(event) {
       getSelection().selectAllChildren(code);
       try {

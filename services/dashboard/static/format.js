@@ -23,7 +23,9 @@ const Format = (() => {
   const threads = (n) => `${n} thread${String(n) === "1" ? "" : "s"}`;
   const range = (low, high) => `${number(low)} to ${number(high)}`;
   const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-  const sentence = (text) => capital(text).replace(/\.?$/, ".");
+  /** One that starts with a key or a sensor's name keeps its spelling. */
+  const sentence = (text) =>
+    (/^[a-z]+[ ,;]/.test(text) ? capital(text) : text).replace(/\.?$/, ".");
   const heading = (column) => (column.unit ? `${column.title}, ${column.unit}` : column.title);
   const date = (text) => text.replace(/^(\d{4}-\d\d-\d\d)T(\d\d:\d\d).*(Z|\+00:00)$/, "$1 $2 UTC");
 

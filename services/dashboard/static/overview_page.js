@@ -52,10 +52,11 @@ const OverviewPage = (() => {
   function matrix(devices, summary) {
     if (devices.length === 0) return note("No device has that in its name.");
     const page = devices.slice(0, Controls.rowLimit());
-    const head = summary.models.map(({ id, title, results }) =>
+    const models = summary.models.slice(0, Controls.rowLimit());
+    const head = models.map(({ id, title, results }) =>
       h("th", { scope: "col" }, Route.link(`model/${id}`, title), h("small", count(results, "result"))));
     const line = ([name, cells]) =>
-      h("tr", h("th", { scope: "row" }, name || "unnamed device"), summary.models.map((model) =>
+      h("tr", h("th", { scope: "row" }, name || "unnamed device"), models.map((model) =>
         cells[model.id]
           ? h("td", Route.link(`model/${model.id}`, h("span.narrow-only", model.title)), cell(cells[model.id], model, name))
           : h("td.void", Format.missing("not run"))));
@@ -63,6 +64,7 @@ const OverviewPage = (() => {
       Dom.scroller("Devices against models", h("table.matrix",
         h("thead", h("tr", h("th", { scope: "col" }, "Device"), head)), h("tbody", page.map(line)))),
       Controls.more("devices", devices.length),
+      Controls.more("model-columns", summary.models.length, " models"),
       note("Each cell is a device's best set-up, on its median run. Scores and places compare only " +
         "where the terms beneath them are the same. ",
       Format.legend(summary, page.flatMap(([, cells]) => Object.values(cells)))));
@@ -71,9 +73,10 @@ const OverviewPage = (() => {
   function cell(one, model, name) {
     const { values } = one;
     const paced = values.paced_p99_ms != null;
-    const lead = values.qps == null ? "Details"
+    const lead = values.qps == null ? "See why"
       : paced ? [h("b", figure(one, "paced_p99_ms")), " ms P99"] : [h("b", figure(one, "qps")), " items/s"];
-    const place = `${one.rank === one.rank_to ? "rank" : "tied"} ${Format.place(one)} of ${Format.whole(one.among)}`;
+    const place = one.among === 1 ? "alone in its ranking"
+      : `${one.rank === one.rank_to ? "rank" : "tied"} ${Format.place(one)} of ${Format.whole(one.among)}`;
     return [
       h("div.lead", Route.link(`result/${one.id}`, lead),
         values.qps != null && h("label", Controls.pick(one.id, `${name} on ${model.title}`))),
@@ -81,7 +84,7 @@ const OverviewPage = (() => {
         values.total != null && `score ${figure(one, "total")}`,
         !paced && `P99 ${figure(one, "p99_ms")} ms`, `batch ${values.batch}`,
       ].filter(Boolean).join(" · ")),
-      one.rank == null ? Format.state(one.standing) : Dom.badge(place, one.rank === 1 ? "first" : "plain"),
+      one.rank == null ? Format.state(one.standing) : Dom.badge(place, one.rank === 1 && one.among > 1 ? "first" : "plain"),
       one.others > 0 && h("a.others", { href: Route.to(`model/${model.id}`, { q: name }) }, `${one.others} more`),
       h("small.basis", { title: one.basis }, one.basis),
     ];

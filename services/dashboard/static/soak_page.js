@@ -32,7 +32,7 @@ const SoakPage = (() => {
         Format.date(entry.measured_at), entry.file,
       ].filter(Boolean).join(" · "))],
       body: [
-        Dom.banner(Format.tone(entry.outcome),
+        Dom.banner(entry.outcome === "passed" && soak.findings.length > 0 ? "warn" : Format.tone(entry.outcome),
           verified ? `Verdict: ${entry.outcome}.` : "This soak does not verify, so its verdict and figures are withheld.",
           " ", sentence(entry.detail), soak.interrupted && ` ${sentence(`It did not finish: ${soak.interrupted}`)}`),
         verified && [
