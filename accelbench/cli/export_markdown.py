@@ -40,7 +40,11 @@ def _board(board: Board) -> Iterator[str]:
         yield group.note
         shown = standings.shown_columns(board, group)
         rows = [
-            (place(row), *(standings.cell(row, one) for one in shown), standings.remarks(row))
+            (
+                place(row),
+                *(standings.cell(row, one) for one in shown),
+                "; ".join(standings.remarks(row)),
+            )
             for row in group.rows
         ]
         numbers = [index for index, column in enumerate(shown, 1) if column.better]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import click
 from rich.cells import cell_len
@@ -14,7 +14,7 @@ from accelbench.cli.exit_codes import DONE
 from accelbench.cli.flags import user_path
 from accelbench.cli.terminal import text
 from accelbench.ranking.board import Board, Group
-from accelbench.ranking.columns import Column
+from accelbench.ranking.columns import MEASURED, Column
 from accelbench.ranking.rows import place
 from accelbench.report_file import to_json
 
@@ -32,22 +32,25 @@ def leaderboard_command(
         click.echo(to_json(found), nl=False)
         return DONE
     out = terminal.console()
-    for board in found.models:
-        _print_board(out, board)
+    narrowed = [_print_board(out, board) for board in found.models]
     for soak in found.soaks:
         about = f"Soak of {', '.join(soak.models)} on {soak.device}"
         out.print(text(f"{about}: {soak.outcome}; {soak.detail}; in {soak.file}"))
     for unused in found.unused:
         out.print(text("Not used:", "bold yellow"), text(unused.reason))
+    if any(narrowed):
+        out.print(text("A wider terminal, or a pipe, gets more columns.", "dim"))
     if found.models:
         for line in standings.legend(found):
             out.print(text(line, "dim"))
-    else:
+    elif not found.soaks:
         out.print(text(results_folder.nothing_in(folder)))
     return DONE
 
 
-def _print_board(out: Console, board: Board) -> None:
+def _print_board(out: Console, board: Board) -> bool:
+    """Whether columns had to be left out."""
+    narrowed = False
     out.print(text(board.title, "bold underline"))
     if board.usual_setup:
         out.print(text(f"Unless marked: {'; '.join(board.usual_setup)}", "dim"))
@@ -63,12 +66,22 @@ def _print_board(out: Console, board: Board) -> None:
         for column, drawn in zip(shown, table.columns[1:], strict=True):
             drawn.no_wrap = column.key not in ("device", "total")
         out.print(table)
-        for row in group.rows:
-            if remarks := standings.remarks(row):
-                out.print(text(f"{standings.cell(row, shown[0])}: {remarks}", "dim"))
-        if len(shown) < len(wanted):
-            out.print(text("A wider terminal, or a pipe, gets more columns.", "dim"))
+        for line in _remarks(group, shown[0]):
+            out.print(text(line, "dim"))
+        narrowed |= len(shown) < len(wanted)
     out.print()
+    return narrowed
+
+
+def _remarks(group: Group, device: Column) -> Iterator[str]:
+    """What holds for every row is said once."""
+    each = [standings.remarks(row) for row in group.rows]
+    common = [part for part in each[0] if len(each) > 1 and all(part in own for own in each)]
+    if common:
+        yield f"All: {'; '.join(common)}"
+    for row, parts in zip(group.rows, each, strict=True):
+        if own := [part for part in parts if part not in common]:
+            yield f"{standings.cell(row, device)}: {'; '.join(own)}"
 
 
 def _fitting(wanted: Sequence[Column], group: Group, width: int) -> list[Column]:
@@ -83,7 +96,9 @@ def _fitting(wanted: Sequence[Column], group: Group, width: int) -> list[Column]
 
     def worth(column: Column) -> tuple[bool, ...]:
         distinct = set(cells(column))
-        return distinct != {"-"}, column.essential, len(distinct) > 1, bool(column.unit)
+        varies = len(distinct) > 1
+        vital = column.key == "total" or (varies and column.better is None)
+        return distinct != {"-"}, vital, column.essential, varies, column in MEASURED
 
     kept = list(wanted)
     for column in sorted(wanted[:0:-1], key=worth):  # Among equals, the rightmost first.

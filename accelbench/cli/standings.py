@@ -82,7 +82,7 @@ def cell(row: Row, column: Column) -> str:
     return text
 
 
-def remarks(row: Row) -> str:
+def remarks(row: Row) -> list[str]:
     parts = [*row.reasons, *row.cautions]
     if len(row.runs) > 1:
         parts.append(f"median of {len(row.runs)} runs")
@@ -90,7 +90,7 @@ def remarks(row: Row) -> str:
         parts.append(f"watts from {row.power_source}, scope {row.power_scope}")
     if row.standing != "ranked":
         parts.append(f"in {row.file}")
-    return "; ".join(parts)
+    return parts
 
 
 def shown_columns(board: Board, group: Group) -> list[Column]:

@@ -61,7 +61,7 @@ class Tab:
     def __init__(self, browser, root, viewport=WIDE, **options):
         self.root, self.faults = root, []
         self.page = browser.new_page(viewport=viewport, **options)
-        self.page.set_default_timeout(PATIENCE_S * 1000)
+        self.page.set_default_timeout(PATIENCE_S * 1000 / 4)
         self.page.on("console", self._said)
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
         self.page.on("dialog", lambda dialog: (self.faults.append("a dialog"), dialog.dismiss()))
@@ -75,7 +75,7 @@ class Tab:
         if not request.url.startswith(self.root):
             self.faults.append(f"a request for {request.url}")
 
-    def open(self, view=""):
+    def open(self, view):
         with self.redrawn():
             self.page.goto(f"{self.root}index.html#/{view}")
         return self
@@ -87,10 +87,6 @@ class Tab:
     def type(self, selector, text):
         with self.redrawn():
             self.page.fill(selector, text)
-
-    def choose(self, selector, value):
-        with self.redrawn():
-            self.page.select_option(selector, value)
 
     @contextmanager
     def redrawn(self):
@@ -109,9 +105,9 @@ class Tab:
     def texts(self, selector):
         return self.page.locator(selector).all_inner_texts()
 
-    def rows(self, within="main"):
+    def rows(self):
         """Each row of the leaderboards: by column, the figure without what is written under it."""
-        return self.page.locator(f"{within} tr[data-id]").evaluate_all(
+        return self.page.locator("tr[data-id]").evaluate_all(
             """rows => rows.map(row => Object.fromEntries([...row.cells].slice(1).map(cell => {
                 const first = cell.firstChild;
                 return [cell.dataset.key ?? "rank", first.data ?? first.firstChild.data];
@@ -126,6 +122,10 @@ class Tab:
                 drawn: plot.querySelectorAll("path.point, path.js-line").length,
             }))"""
         )
+
+    def take_faults(self):
+        faults, self.faults = self.faults, []
+        return faults
 
     def __enter__(self):
         return self

@@ -1,5 +1,6 @@
 """Whole reports with chosen figures, which verify."""
 
+import json
 import math
 
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from accelbench import report_file
 from accelbench.measure import figures, rules
 from accelbench.measure.conclude import conclude
 from accelbench.measure.pacing import period_ns
+from accelbench.ranking.entries import result_id
 from accelbench.report import (
     FORMAT,
     RULES,
@@ -22,6 +24,7 @@ from accelbench.report import (
     ModelInput,
     Reason,
     Report,
+    Series,
 )
 
 from .evidence import histogram_of, measurement, official_draft
@@ -99,9 +102,18 @@ def report(name, *results, **asked):
     )
 
 
+def edited(one, **device):
+    return replace(one, device=replace(one.device, **device))
+
+
 def forged(honest):
     (one,) = honest.results
     return replace(honest, results=[replace(one, score=replace(one.score, total=9999.0))])
+
+
+def id_of(one):
+    """Through JSON, as from a file: there 2 becomes 2.0."""
+    return result_id(report_file.from_table(json.loads(report_file.to_json(one)), "a report"), 0)
 
 
 def save(folder, **reports):
@@ -109,3 +121,19 @@ def save(folder, **reports):
     for name, one in reports.items():
         (folder / f"{name}.json").write_text(report_file.to_json(one), encoding="utf-8")
     return folder
+
+
+def with_readings(one, channel="meter", each=2):
+    """Power, temperature and frequency, read so many times in each window."""
+    (own,) = one.results
+    windows = [window for run in (*own.batches, *own.repeats) for window in run.windows]
+    t_ns = [
+        window.start_ns + (window.end_ns - window.start_ns) * step // (each - 1)
+        for window in windows
+        for step in range(each)
+    ]
+    telemetry = [
+        Series(channel=name, unit=unit, t_ns=t_ns, values=[value] * len(t_ns))
+        for name, unit, value in ((channel, "W", 4.0), ("cpu", "C", 55.0), ("clock", "MHz", 1800.0))
+    ]
+    return replace(one, results=[replace(own, telemetry=telemetry)])
