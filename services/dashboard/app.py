@@ -26,13 +26,16 @@ _JSON = "application/json"
 
 
 def make_app(library: Library, remote: Address | None) -> Starlette:
-    page, static = assets.page(from_disk=False), assets.static_files()
+    page, script, static = assets.page(from_disk=False), assets.script(), assets.static_files()
     live = Live(remote) if remote else None
     documents: Documents | None = None
     building = threading.Lock()  # One at a time, so that many readers take no more memory than one.
 
     def index(_: Request) -> Response:
         return HTMLResponse(page)
+
+    def pages(_: Request) -> Response:
+        return Response(script, media_type="text/javascript")
 
     def static_file(request: Request) -> Response:
         if (path := static.get(request.path_params["name"])) is None:
@@ -75,6 +78,7 @@ def make_app(library: Library, remote: Address | None) -> Starlette:
     routes = [
         Route("/", index),
         Route("/index.html", index),
+        Route("/static/pages.js", pages),
         Route("/static/{name}", static_file),
         Route("/data/live.json", queue),
         Route("/data/{name}.json", document),

@@ -8,6 +8,8 @@ from pathlib import Path
 from accelbench.errors import InputError
 
 _STATIC = Path(__file__).with_name("static")
+# The others take names from these two as they load, and the last one starts the page.
+_FIRST_SCRIPTS, _LAST_SCRIPT = ("dom.js", "format.js"), "app.js"
 
 
 def policy(*, from_disk: bool) -> str:
@@ -26,17 +28,22 @@ def page(*, from_disk: bool) -> str:
     )
 
 
+def script() -> str:
+    """The pages' scripts as one. A page on disk cannot import modules, so they share a scope."""
+    rest = sorted({path.name for path in _STATIC.glob("*.js")} - {*_FIRST_SCRIPTS, _LAST_SCRIPT})
+    names = (*_FIRST_SCRIPTS, *rest, _LAST_SCRIPT)
+    return "\n".join((_STATIC / name).read_text(encoding="utf-8") for name in names)
+
+
 def static_files() -> dict[str, Path]:
-    own = {path.name: path for path in _STATIC.iterdir() if path.suffix in (".js", ".css", ".svg")}
+    own = {path.name: path for path in _STATIC.iterdir() if path.suffix in (".css", ".svg")}
     return own | {"plotly.min.js": _chart_script()}
 
 
 def _chart_script() -> Path:
     """Found without importing plotly, of which nothing else is used."""
     spec = importlib.util.find_spec("plotly")
-    script = (
-        Path(spec.origin).parent / "package_data/plotly.min.js" if spec and spec.origin else None
-    )
-    if script is None or not script.is_file():
+    path = Path(spec.origin).parent / "package_data/plotly.min.js" if spec and spec.origin else None
+    if path is None or not path.is_file():
         raise InputError("The chart library is missing. Run: pip install --force-reinstall plotly")
-    return script
+    return path

@@ -31,7 +31,7 @@ class Documents:
         self.snapshot, self._folder, self._remote = snapshot, folder, remote
         self._entries = {entry.id: entry for entry in snapshot.contents.entries}
         self._soaks = {soak.id: soak for soak in snapshot.contents.soaks}
-        self._overviews: dict[bool, object] = {}
+        self._rankings: dict[str, bytes] = {}  # Slow to build, and small beside the entries.
 
     def names(self) -> Iterator[str]:
         yield from ("summary", "unused")
@@ -44,7 +44,10 @@ class Documents:
     def get(self, name: str) -> bytes:
         """What is missing is an answer too: a shared link may outlive its report."""
         try:
-            return msgspec.json.encode(self._build(name))
+            document = self._rankings.get(name) or msgspec.json.encode(self._build(name))
+            if name.startswith(("overview-", "board-")):
+                self._rankings[name] = document
+            return document
         except InputError as error:
             problem = words.plain(str(error), 600)
         except (ArithmeticError, ValueError):  # In what `verify` does not cover, such as telemetry.
@@ -70,10 +73,8 @@ class Documents:
             case ["unused"]:
                 return self.snapshot.contents.unused
             case ["overview", mode] if mode in _MODES:
-                if (power := _MODES[mode]) not in self._overviews:
-                    every = (board(*model, power) for model in self._models.items())
-                    self._overviews[power] = {"devices": list(overview(every).items())}
-                return self._overviews[power]
+                every = (board(*model, _MODES[mode]) for model in self._models.items())
+                return {"devices": list(overview(every).items())}
             case ["board", key, mode] if mode in _MODES:
                 for subject, entries in self._models.items():
                     if subject.id == key:

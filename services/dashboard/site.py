@@ -27,7 +27,8 @@ def write_site(results: Path, site: Path) -> None:
         _write(documents, site)
     except OSError as error:
         raise InputError(
-            f"Cannot write the site to {site}: {error.strerror}. Give --export another folder."
+            f"Cannot write the site to {site}: {error.strerror or error}. "
+            "Give --export another folder."
         ) from None
     for unused in documents.snapshot.contents.unused:
         print(f"bench: Not used: {unused.reason}", file=sys.stderr)
@@ -56,6 +57,7 @@ def _write(documents: Documents, site: Path) -> None:
         (site / name).mkdir()
     for name, path in static.items():
         shutil.copyfile(path, site / "static" / name)
+    (site / "static/pages.js").write_text(assets.script(), encoding="utf-8")
     for name in documents.names():
         # As a script, since a page on disk may load those and nothing else.
         call = f"receive({json.dumps(name)}, {json.dumps(documents.get(name).decode())});\n"

@@ -151,7 +151,7 @@ const ComparisonCharts = (() => {
       return [
         trace(set.items.filter((item) => !best.includes(item)), {
           mode: "markers", name: "others", hoverinfo,
-          marker: { ...marker, symbol: `${marker.symbol}-open` },
+          marker: { ...marker, symbol: `${marker.symbol}-open`, size: set.items.length > 100 ? 5 : marker.size },
         }),
         trace(best, {
           mode: "lines+markers+text", name: "front", hoverinfo, marker, line: { ...line, shape: "hv" },
