@@ -15,7 +15,7 @@ _without_power = click.option(
     "--without-power", is_flag=True, help="Rank everything without power, metered or not."
 )
 _models = click.option(
-    "--models", metavar="A,B", multiple=True, help="Only these, by name or by the start of a hash."
+    "--models", metavar="A,B", multiple=True, help="Only these: names, tiers or starts of hashes."
 )
 
 

@@ -13,9 +13,10 @@ from accelbench.ranking.board import Board, Group, boards
 from accelbench.ranking.columns import Column
 from accelbench.ranking.entries import Entry, SoakEntry
 from accelbench.ranking.rows import Row
-from accelbench.ranking.words import VERIFIED
+from accelbench.ranking.words import PREFILL, VERIFIED
 from accelbench.report import Record
 from accelbench.results_folder import Source, Unused
+from accelbench.zoo import catalogue
 
 _SHORTEST_HASH = 6
 _TIES = "A tie gives the places that overlapping spreads leave open."
@@ -40,7 +41,7 @@ def load(
         names = split_names(models)
         chosen = {board.model.id for name in names for board in _named(name, every)}
         every = [board for board in every if board.model.id in chosen]
-        wanted = {board.model.name for board in every}
+        wanted = {name for board in every for name in (board.model.name, board.title)}
         soaks = [soak for soak in soaks if wanted.intersection(soak.models)]
     standings = Standings(with_power=power, models=every, soaks=soaks, unused=list(found.unused))
     return standings, found.entries
@@ -51,10 +52,12 @@ def _named(name: str, every: Sequence[Board]) -> list[Board]:
         stem = text.lower().removesuffix(".onnx")
         return "".join(char for char in stem if char not in "-_.")
 
+    tier = [entry.name for entry in catalogue.group(name)]
     found = [
         board
         for board in every
         if bare(name) in (bare(board.model.name), bare(board.model.name.rpartition("/")[2]))
+        or (board.model.official and board.model.name in tier)
         or (len(name) >= _SHORTEST_HASH and (board.model.sha256 or "").startswith(name.lower()))
     ]
     if not found:
@@ -108,6 +111,8 @@ def legend(standings: Standings) -> Iterator[str]:
     rows = [row for board in standings.models for group in board.groups for row in group.rows]
     used = {mark for row in rows for mark in row.marks.values()}
     yield from (f"{mark} {meaning}." for mark, meaning in columns.MARKS.items() if mark in used)
+    if any(row.values[columns.PREFILL.key] for row in rows):
+        yield PREFILL
     if any(row.rank != row.rank_to for row in rows):
         yield _TIES
     yield "A dash is a figure that was not measured; --json gives the reason."

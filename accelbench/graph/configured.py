@@ -11,7 +11,7 @@ from typing import Any
 from accelbench.errors import InputError, one_line
 from accelbench.graph import tensors
 from accelbench.graph.assume import Plan, write_values
-from accelbench.graph.signature import write_shape
+from accelbench.graph.signature import FROM_CONFIG, write_shape
 from accelbench.job import ModelRequest
 from accelbench.report import ModelInput
 
@@ -21,7 +21,7 @@ def plan(entry: ModelInput, request: ModelRequest) -> Plan | None:
         if entry.dtype == "string":
             raise InputError(f"The input {entry.name} is text, and has no range. Set its values.")
         low, high = (_typed(entry, "range", end) for end in request.ranges[entry.name])
-        words = f"uniform, within {write_values([low])} to {write_values([high])}, from the config"
+        words = f"uniform, within {write_values([low])} to {write_values([high])}, {FROM_CONFIG}"
         return Plan("uniform", words, (), low, high)
     if entry.name not in request.values:
         return None
@@ -36,7 +36,7 @@ def plan(entry: ModelInput, request: ModelRequest) -> Plan | None:
     words = one_line(write_values(values), 200)
     if "..." in words:  # So that two reports show whether they had the same.
         words += f", CRC-32 {zlib.crc32(json.dumps(values).encode()):08x}"
-    return Plan("fixed", f"{words}, from the config", values)
+    return Plan("fixed", f"{words}, {FROM_CONFIG}", values)
 
 
 def _typed(entry: ModelInput, key: str, value: Any) -> Any:

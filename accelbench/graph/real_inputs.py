@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from accelbench.errors import InputError, one_line, suggest
 from accelbench.graph import tensors
 from accelbench.graph.batch_axis import Axes
-from accelbench.graph.signature import Declared, write_shape
+from accelbench.graph.signature import FROM_FILE, Declared, write_shape
 from accelbench.measure.feeds import Tensors
 from accelbench.report import ModelInput
 
@@ -61,9 +61,7 @@ def substitute(
         if entry.name in real:
             own = _items(entry, real[entry.name], len(items), axes.get(entry.name) or 0)
             digest = zlib.crc32(b"".join(item.tobytes() for item in own))
-            words = (
-                f"{len(own)} item{'s' * (len(own) > 1)} given with --inputs, CRC-32 {digest:08x}"
-            )
+            words = f"{len(own)} item{'s' * (len(own) > 1)} {FROM_FILE}, CRC-32 {digest:08x}"
             described[index] = replace(entry, values=words)
             for number, item in enumerate(items):
                 item[entry.name] = own[number % len(own)]

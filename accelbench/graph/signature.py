@@ -16,6 +16,7 @@ from accelbench.report import ModelInput, Record
 Dimension = batch_axis.Dimension
 # Ends `ModelInput.values` where they were assumed, and decide how much work a call is.
 SETS_THE_WORK = "the time depends on these values"
+FROM_FILE, FROM_CONFIG = "given with --inputs", "from the config"
 
 
 class Declared(Record, frozen=True, kw_only=True):

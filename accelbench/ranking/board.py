@@ -87,6 +87,11 @@ def board(subject: Subject, entries: Sequence[Entry], power: bool) -> Board:
 
     ranked = [(e, merit) for e in entries if e.standing == "ranked" and (merit := e.merit(power))]
     groups = [_ranking(same, row) for same in grouped(ranked, lambda one: one[1].terms).values()]
+    titles = Counter(group.title for group in groups)
+    # Two baselines can have one description, and a long list of inputs is cut.
+    groups = [
+        replace(g, title=f"{g.title} [{g.id[:6]}]") if titles[g.title] > 1 else g for g in groups
+    ]
     groups.sort(key=lambda group: (-len(group.rows), group.title, group.id))
     for standing, (title, note) in _APART.items():
         if rows := [row(entry) for entry in entries if entry.standing == standing]:

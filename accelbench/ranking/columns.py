@@ -48,8 +48,12 @@ SCORES = (
     Column(key="total", title="Total", better="higher", essential=True),
     *(Column(key=name, title=name.capitalize(), better="higher") for name in WEIGHTS),
 )
+PREFILL = Column(
+    key="prefill_tokens_per_s", title="Prefill", unit="tokens/s", better="higher", optional=True
+)
 MEASURED: dict[Column, Read] = {
     Column(key="qps", title="QPS", better="higher", essential=True): _median(lambda run: run.qps),
+    PREFILL: _median(lambda run: run.prefill_tokens_per_s),
     Column(key="p50_ms", title="P50", unit="ms", better="lower"): _median(
         lambda run: run.latency_ms.p50 if run.latency_ms else None
     ),

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
+from accelbench.graph.signature import FROM_CONFIG, FROM_FILE, SETS_THE_WORK, write_shape
 from accelbench.measure.conclude import official_entry
 from accelbench.ranking.words import digest, plain
-from accelbench.report import Figures, Model, Record, Result, Scope
+from accelbench.report import Figures, Model, ModelInput, Record, Result, Scope
 
 
 class Subject(Record, frozen=True, kw_only=True):
@@ -21,7 +22,7 @@ class Subject(Record, frozen=True, kw_only=True):
     @property
     def title(self) -> str:
         if self.official:
-            return self.name + " (published weights)" * (self.weights == "published")
+            return with_weights(self.name, self.weights)
         kind = "own model" if self.weights == "own" else "unknown file"
         return f"{self.name} ({kind}, {self.sha256[:8] if self.sha256 else 'no hash'})"
 
@@ -36,6 +37,10 @@ class Terms(Record, frozen=True, kw_only=True):
     precision: str | None
     power_scope: Scope | None
     pace: tuple[float, int] | None  # The rate and the batch: together, the work that is given.
+
+
+def with_weights(name: str, weights: str) -> str:
+    return name + " (published weights)" * (weights == "published")
 
 
 def subject_of(model: Model) -> Subject:
@@ -58,12 +63,18 @@ def terms_of(rules: int, result: Result, power_scope: Scope | None) -> Terms:
     return Terms(
         rules=rules,
         model=subject_of(result.model).id,
-        inputs=digest(result.model.inputs),
+        inputs=digest([replace(one, values=_telling(one)) for one in result.model.inputs]),
         reference=reference,
         precision=result.backend.precision and plain(result.backend.precision),
         power_scope=power_scope,
         pace=(rate_hz, result.operating_point or 1) if rate_hz else None,
     )
+
+
+def _telling(one: ModelInput) -> str:
+    """Its values, if they were chosen or set the work. Releases word made-up ones differently."""
+    marks = (FROM_FILE, FROM_CONFIG, SETS_THE_WORK)
+    return one.values if any(mark in one.values for mark in marks) else ""
 
 
 def describe(terms: Terms, result: Result) -> str:
@@ -74,8 +85,8 @@ def describe(terms: Terms, result: Result) -> str:
         parts.append("paced at {:g} Hz, batch {}".format(*terms.pace))
     if result.model.weights == "own":
         for one in result.model.inputs[:4]:
-            given = f" ({one.values})" if "--inputs" in one.values else ""
-            parts.append(f"input {one.name} of {'x'.join(map(str, one.shape))}{given}")
+            given = f" ({one.values})" if _telling(one) else ""
+            parts.append(f"input {one.name} of {write_shape(one.shape)}{given}")
     if terms.reference and result.reference and result.reference.origin == "report":
         parts.append(f"100 is {result.reference.description}")
     return plain(", ".join(parts), 400)

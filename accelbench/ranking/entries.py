@@ -10,7 +10,7 @@ from msgspec import field
 from accelbench.analysis.discrepancy import Discrepancy
 from accelbench.analysis.verify import verify
 from accelbench.measure.conclude import conclude
-from accelbench.ranking.comparable import Subject, subject_of
+from accelbench.ranking.comparable import Subject, subject_of, with_weights
 from accelbench.ranking.grouping import grouped
 from accelbench.ranking.merit import Merit, merit_of
 from accelbench.ranking.points import Point, points_of
@@ -76,11 +76,12 @@ def result_id(report: Report, index: int) -> str:
 
 def soak_entry(report: SoakReport, file: str) -> SoakEntry:
     soak, problems = report.soak, verify(report)
+    models = [strand.model for strand in soak.evidence.strands]
     return SoakEntry(
         id=digest(report),
         file=file,
         device=plain(report.device.name),
-        models=list(dict.fromkeys(plain(one.model.name) for one in soak.evidence.strands)),
+        models=list(dict.fromkeys(with_weights(plain(one.name), one.weights) for one in models)),
         measured_at=plain(report.clock.wall_time, 40),
         outcome="unverifiable" if problems else soak.verdict.outcome,
         detail="; ".join(_worded(problems)) or plain(soak.verdict.detail, 400),

@@ -10,7 +10,7 @@ from accelbench.ranking.grouping import grouped
 from accelbench.ranking.rows import Row
 from accelbench.report import Record
 
-_SHOWN = ("total", "qps", "p99_ms", "paced_p99_ms", "batch", "precision")
+_SHOWN = ("total", "qps", "prefill_tokens_per_s", "p99_ms", "paced_p99_ms", "batch", "precision")
 
 
 class Cell(Record, frozen=True, kw_only=True):

@@ -93,4 +93,6 @@ def _why_null(
         return "it does not verify" if entry.standing == "unverifiable" else entry.reasons[0]
     if column.key in _WATTS and point.no_power:
         return point.no_power
+    if column is columns.PREFILL:
+        return "not an official language model"
     return of_scores.get(column.key, "not measured in this kind of run")

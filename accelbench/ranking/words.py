@@ -15,6 +15,7 @@ VERIFIED = (
     "Verified means self-consistent, not authentic: every figure follows from the report's own "
     "evidence, which anyone can forge."
 )
+PREFILL = "Prefill is reading a prompt. Generating text is far slower, and is not measured."
 FIRST_RUN = "bench run --models mobilenetv2"
 
 

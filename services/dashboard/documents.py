@@ -106,6 +106,7 @@ class Documents:
             "columns": columns.ALL,
             "marks": columns.MARKS,
             "verified": words.VERIFIED,
+            "prefill": words.PREFILL,
             "first_run": words.FIRST_RUN,
         }
 

@@ -6,17 +6,18 @@ import itertools
 import math
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 from msgspec.structs import replace
 
 from accelbench import backends
+from accelbench.graph.signature import FROM_CONFIG, FROM_FILE, write_shape
 from accelbench.measure import histogram, rules
-from accelbench.measure.conclude import headline_runs
+from accelbench.measure.conclude import headline_runs, official_entry
 from accelbench.ranking.entries import Entry
 from accelbench.ranking.words import plain
-from accelbench.report import Histogram, Measurement, Report, Result, Series
+from accelbench.report import Histogram, Measurement, Model, Report, Result, Series, Weights
 
 _BARS = 60
 _MOST_CHANNELS, _MOST_READINGS = 64, 2000
@@ -30,6 +31,7 @@ def describe(report: Report, entry: Entry) -> dict[str, Any]:
         return known
     return known | {
         "headline": result.headline,
+        "prefill_tokens": result.model.prefill_tokens,
         "distributions": list(_distributions(result)),
         **_timeline(result),
         **as_shown(
@@ -72,8 +74,7 @@ def _reproduction(result: Result) -> str:
     """From the result itself: the recorded command may lean on a config file or a daemon's."""
     model, backend, method = result.model, result.backend, result.method
     own = model.weights == "own"
-    words = ["bench", "run", "--models", model.name.removesuffix(".onnx") + ".onnx" * own]
-    words += ["--weights", "published"] * (model.weights == "published")
+    words = ["bench", "run", "--models", *_named(model)]
     words += ["--backend", f"{backend.name}:{backend.device}", "--threads", str(backend.threads)]
     kind = backends.KINDS.get(backend.name)
     for name, values in kind.options.items() if kind else ():
@@ -81,9 +82,9 @@ def _reproduction(result: Result) -> str:
             words += ["--option", f"{name}={value}"]
     for one in model.inputs if own else ():
         if one.shape:
-            words += ["--shape", f"{one.name}={'x'.join(map(str, one.shape))}"]
-    if any("--inputs" in one.values for one in model.inputs):
-        words += ["--inputs", "FILE.npz"]
+            words += ["--shape", f"{one.name}={write_shape(one.shape)}"]
+    words += ["--inputs", "FILE.npz"] * _has_values(model, FROM_FILE)
+    words += ["--config", "INPUTS.toml"] * _has_values(model, FROM_CONFIG)
     words += ["--batches", ",".join(map(str, method.batches))]
     for flag, given, usual in (
         ("--min-seconds", method.min_seconds, rules.MIN_SECONDS),
@@ -96,6 +97,19 @@ def _reproduction(result: Result) -> str:
     if result.reference and result.reference.origin == "report":
         words += ["--reference", "BASELINE.json"]
     return _shell_line(words)
+
+
+def _has_values(model: Model, origin: str) -> bool:
+    return any(origin in one.values for one in model.inputs)
+
+
+def _named(model: Model) -> list[str]:
+    """An official model with other inputs counts as one's own, but is still asked for by name."""
+    for weights in get_args(Weights):
+        by_name = model.weights == weights or _has_values(model, FROM_FILE)
+        if by_name and official_entry(replace(model, weights=weights)):
+            return [model.name] + ["--weights", weights] * (weights == "published")
+    return [f"{model.name.removesuffix('.onnx')}.onnx"]
 
 
 def _without_evidence(run: Measurement) -> Measurement:

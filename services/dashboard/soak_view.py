@@ -15,6 +15,7 @@ def describe(report: SoakReport, entry: SoakEntry) -> dict[str, Any]:
     if entry.outcome == "unverifiable":
         return known
     soak = report.soak
+    officials = [official_entry(strand.model) for strand in soak.evidence.strands]
     shown: dict[str, Any] = as_shown(
         {
             "planned_s": soak.evidence.plan.duration_s,
@@ -22,6 +23,8 @@ def describe(report: SoakReport, entry: SoakEntry) -> dict[str, Any]:
             "device": report.device,
             "models": soak.models,
             "backends": [strand.backend for strand in soak.evidence.strands],
+            # The catalogue's, since `verify` passes over a soak's own.
+            "prefill_tokens": [one and one.prefill_tokens for one in officials],
             "findings": soak.findings,
             "gaps": soak.evidence.gaps,
             "limits": soak.limits,

@@ -73,6 +73,26 @@ def test_json_holds_the_chosen_model_ranked_without_power(bench, results):
     assert [one["file"] for one in found["unused"]] == ["cut.json"]
 
 
+def test_prefill_and_published_weights_reach_the_terminal_and_the_exports(bench):
+    save(
+        bench.folder / "results",
+        language=report("a", official="qwen3-0.6b", ms=500),
+        published=report("a", official="whisper", weights="published"),
+        other=FAST,
+    )
+    for command in ("leaderboard", "export --format md"):
+        out = bench(*command.split(), "--models", "veryslow").stdout
+        assert "whisper (published weights)" in out and "mobilenetv2" not in out
+        assert out.count("Prefill tokens/s") == 1 and re.search(r" 2\.00[ |]+256 ", out)
+        assert "Generating text is far slower" in out
+    lines = lines_of(bench("export").stdout)
+    assert [(one["model"], one["weights"], one["prefill_tokens_per_s"]) for one in lines] == [
+        ("mobilenetv2", "seeded", ""),
+        ("qwen3-0.6b", "seeded", "256.0"),
+        ("whisper", "published", ""),
+    ]
+
+
 def test_an_empty_folder_says_what_to_run(bench):
     assert "bench run --models mobilenetv2" in bench("leaderboard").stdout
 

@@ -7,10 +7,11 @@ import pytest
 
 from accelbench import report_file
 from accelbench.cli.terminal import number
+from accelbench.zoo import catalogue
 
 from support import boards, soak_series
 from support.dashboard import PHONE, WIDE, Dashboard, Tab, chromium
-from support.reports import MARKUP, id_of, own_model, report, save, with_readings
+from support.reports import MARKUP, id_of, own_model, report, result, save, with_readings
 from support.runs import INSTANT_METER, python_meter
 
 # The contrast of each piece of text with what lies behind it, as WCAG defines it.
@@ -76,6 +77,27 @@ def test_a_daemons_queue_is_live_and_outlasts_the_daemon(bench, browser, daemon,
         tab.page.wait_for_selector(".banner:has-text('out of reach')")
         daemon.start_again()
         tab.page.wait_for_selector(":text('Nothing is running')")
+
+
+def test_a_run_of_every_official_model_shows_prefill_and_published_weights(bench, browser):
+    results = [result(official=entry.name, ms=500) for entry in catalogue.entries()]
+    language = report("pi", official="qwen3-0.6b", ms=250, threads=4)
+    published = report("pi", official="vit", weights="published")
+    folder = save(bench.folder / "results", a=report("pi", *results), b=language, c=published)
+    with Tab(browser, Dashboard(bench, folder).url) as tab:
+        tab.open("")
+        assert tab.texts(".matrix thead th") == ["Model", "pi"]
+        assert len(tab.texts(".matrix tbody tr")) == len(results) + 1
+        assert "512 tokens/s of prefill" in tab.text(".matrix tr:has-text('qwen3')")
+        tab.follow(".matrix tbody th a:has-text('qwen3')")
+        assert [row["prefill_tokens_per_s"] for row in tab.rows()] == ["512", "256"]
+        tab.follow("tr[data-id] a")
+        tile = tab.text(".tile[data-key=prefill_tokens_per_s]")
+        assert "512 tokens/s" in tile and "507 to 517; prompts of 128" in tile
+        assert "Generating text is far slower" in tab.text()
+        tab.open(f"result/{id_of(published)}")
+        assert tab.text("h1") == "vit (published weights) on pi"
+        assert "Prefill" not in tab.text()
 
 
 def test_every_page_fits_a_phone_and_can_be_read_in_light_and_dark(bench, browser):

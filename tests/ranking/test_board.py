@@ -178,6 +178,31 @@ def test_a_file_that_only_claims_an_official_name_is_titled_apart():
     assert titles == ["mobilenetv2", "mobilenetv2 (unknown file, ffffffff)"]
 
 
+def test_published_weights_have_a_leaderboard_of_their_own():
+    kinds = ("published", "seeded")
+    found = boards(entries(*(report(k, official="resnet50", weights=k) for k in kinds)), True)
+    assert {board.title: places(board.groups[0].rows) for board in found} == {
+        "resnet50": [("seeded", "1")],
+        "resnet50 (published weights)": [("published", "1")],
+    }
+
+
+def test_inputs_set_a_ranking_apart_only_where_their_values_were_chosen_or_set_the_work():
+    values = {
+        "old": "noise",
+        "new": "synthetic images",
+        "set": "0.5, from the config",
+        "real": "5 items given with --inputs, CRC-32 0000abcd",
+        "loop": "ones; the time depends on these values",
+    }
+    found = groups(*(report(name, model=own_model(values=one)) for name, one in values.items()))
+    title = "fp32, without power, input x of 1x3x224"
+    assert {key: {row.values["device"] for row in ranking} for key, ranking in found.items()} == {
+        title: {"old", "new"},
+        **{f"{title} ({values[name]})": {name} for name in ("set", "real", "loop")},
+    }
+
+
 @pytest.mark.parametrize(("device", "mark"), [("cpu", None), ("npu", "≥")])
 def test_memory_that_leaves_out_an_accelerator_is_a_lower_bound(device, mark):
     (row,) = rows(report("a", device=device))
@@ -212,14 +237,16 @@ def test_an_own_model_is_known_by_its_hash_and_ranked_with_no_reference():
 
 
 def test_totals_against_different_baselines_do_not_rank_together():
-    def against(name, qps):
+    def against(name, qps, words):
         figures = Figures(qps=qps, p50_ms=10, qps_per_w=None, memory_mb=100, tail_gap_ms=0)
-        reference = Reference(figures=figures, origin="report", description=f"{qps} a second")
+        reference = Reference(figures=figures, origin="report", description=words)
         return report(name, conclude(replace(result(model=own_model()), reference=reference)))
 
-    found = groups(against("a", 100), against("b", 100), against("c", 1))
+    first, second = against("a", 100, "a PC"), against("b", 100, "a PC")
+    found = groups(first, second, against("c", 1, "a Pi"))
     sizes = {title.rpartition(", ")[2]: len(ranking) for title, ranking in found.items()}
-    assert sizes == {"100 is 100 a second": 2, "100 is 1 a second": 1}
+    assert sizes == {"100 is a PC": 2, "100 is a Pi": 1}
+    assert len(groups(first, against("c", 1, "a PC"))) == 2  # Their titles differ too.
 
 
 def test_the_overview_has_each_devices_best_set_up_and_a_typical_unofficial_run():

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from accelbench import report_file
 from accelbench.measure import figures, rules
-from accelbench.measure.conclude import conclude
+from accelbench.measure.conclude import catalogue_reference, conclude
 from accelbench.measure.pacing import period_ns
 from accelbench.ranking.entries import result_id
 from accelbench.report import (
@@ -26,6 +26,7 @@ from accelbench.report import (
     Report,
     Series,
 )
+from accelbench.zoo import catalogue
 
 from .evidence import histogram_of, measurement, official_draft
 
@@ -33,8 +34,8 @@ MARKUP = '<img src=x onerror="alert(1)"><b>Pi</b> &amp; [red]%{x}'
 _UNREAD = ("vram_mb", "max_temperature_c", "cpu_mhz", "idle_w", "joules_per_item_above_idle")
 
 
-def own_model(name="detector", sha256="a" * 64, size=224):
-    image = ModelInput(name="x", dtype="float32", shape=[1, 3, size], batch_axis=0, values="noise")
+def own_model(name="detector", sha256="a" * 64, size=224, values="noise"):
+    image = ModelInput(name="x", dtype="float32", shape=[1, 3, size], batch_axis=0, values=values)
     return Model(name=name, sha256=sha256, weights="own", inputs=[image])
 
 
@@ -48,6 +49,8 @@ def result(
     threads=2,
     settings=None,
     model=None,
+    official="mobilenetv2",
+    weights="seeded",
     rate_hz=None,
     skip_from=math.inf,
     **each,
@@ -63,7 +66,8 @@ def result(
         run = replace(run, null_reasons=run.null_reasons | dict.fromkeys(_UNREAD, "no sensor"))
         return _paced(run, rate_hz, took_ms) if rate_hz else run
 
-    batches = [1] if rate_hz else list(rules.TIERS[0].batches)
+    entry = catalogue.with_weights(catalogue.find(official), weights)
+    batches = [1] if rate_hz else list(rules.tier_named(entry.tier).batches)
     draft = official_draft(
         repeats=[],
         backend=Backend(
@@ -74,7 +78,8 @@ def result(
         ),
         batches=[measure(batch) for batch in batches],
         disclosure=Disclosure(settings=settings or {"optimization": "all"}),
-        **({"model": model, "reference": None} if model else {}),
+        model=model or entry.model,
+        reference=None if model else catalogue_reference(entry),
     )
     point = conclude(draft).operating_point
     scales = [1, 1 - spread, 1 + spread, 1, 1][: repeats if point else 0]

@@ -61,9 +61,10 @@ const Format = (() => {
   /** What the marks mean that these rows use. */
   function legend(summary, rows) {
     const used = new Set(rows.flatMap((row) => Object.values(row.marks)));
-    return Object.entries(summary.marks)
+    const marks = Object.entries(summary.marks)
       .filter(([mark]) => used.has(mark))
       .map(([mark, meaning]) => `${mark} ${meaning}. `);
+    return [marks, rows.some((row) => row.values.prefill_tokens_per_s != null) && `${summary.prefill} `];
   }
 
   return {

@@ -4,6 +4,7 @@
 const OverviewPage = (() => {
   const { h, note, section } = Dom;
   const { count, figure } = Format;
+  const MOST_ACROSS = 4; // Columns that a laptop shows without scrolling.
 
   async function render({ mode, params }, summary) {
     const { models, soaks } = summary;
@@ -30,7 +31,7 @@ const OverviewPage = (() => {
         Controls.choice("sort", "Sort by", [["", "Name"], ...sorts]),
         Controls.power()),
       body: [
-        models.length > 0 && matrix(shown, summary),
+        models.length > 0 && matrix(shown, summary, models.length > Math.max(MOST_ACROSS, devices.length)),
         soakList(soaks.filter((soak) => Controls.matches(params.q, soak.device))),
       ],
     };
@@ -49,20 +50,25 @@ const OverviewPage = (() => {
       summary.unused > 0 && h("p", Route.link("files", `Why ${count(summary.unused, "file")} could not be used`))),
   });
 
-  function matrix(devices, summary) {
+  /** `modelsDown` turns it, for a few devices that ran many models. */
+  function matrix(devices, summary, modelsDown) {
     if (devices.length === 0) return note("No device has that in its name.");
     const page = devices.slice(0, Controls.rowLimit());
     const models = summary.models.slice(0, Controls.rowLimit());
-    const head = models.map(({ id, title, results }) =>
-      h("th", { scope: "col" }, Route.link(`model/${id}`, title), h("small", count(results, "result"))));
-    const line = ([name, cells]) =>
-      h("tr", h("th", { scope: "row" }, name || "unnamed device"), models.map((model) =>
-        cells[model.id]
-          ? h("td", Route.link(`model/${model.id}`, h("span.narrow-only", model.title)), cell(cells[model.id], model, name))
-          : h("td.void", Format.missing("not run"))));
+    const ofModels = models.map((model) => ({
+      model, name: () => Route.link(`model/${model.id}`, model.title), below: count(model.results, "result"),
+    }));
+    const ofDevices = page.map(([device, cells]) => ({ device, cells, name: () => device || "unnamed device" }));
+    const [down, across] = modelsDown ? [ofModels, ofDevices] : [ofDevices, ofModels];
+    const heading = (scope, { name, below }) => h("th", { scope }, name(), below && h("small", below));
+    const meeting = ({ model, device, cells, name }) => cells[model.id]
+      ? h("td", h("div.narrow-only", name()), cell(cells[model.id], model, device))
+      : h("td.void", Format.missing("not run"));
+    const line = (row) => h("tr", heading("row", row), across.map((column) => meeting({ ...row, ...column })));
     return h("section",
       Dom.scroller("Devices against models", h("table.matrix",
-        h("thead", h("tr", h("th", { scope: "col" }, "Device"), head)), h("tbody", page.map(line)))),
+        h("thead", h("tr", h("th", { scope: "col" }, modelsDown ? "Model" : "Device"), across.map((one) => heading("col", one)))),
+        h("tbody", down.map(line)))),
       Controls.more("devices", devices.length),
       Controls.more("model-columns", summary.models.length, " models"),
       note("Each cell is a device's best set-up, on its median run. Scores and places compare only " +
@@ -84,6 +90,7 @@ const OverviewPage = (() => {
         values.total != null && `score ${figure(one, "total")}`,
         !paced && `P99 ${figure(one, "p99_ms")} ms`, `batch ${values.batch}`,
       ].filter(Boolean).join(" · ")),
+      values.prefill_tokens_per_s != null && h("div", `${figure(one, "prefill_tokens_per_s")} tokens/s of prefill`),
       one.rank == null ? Format.state(one.standing) : Dom.badge(place, one.rank === 1 && one.among > 1 ? "first" : "plain"),
       one.others > 0 && h("a.others", { href: Route.to(`model/${model.id}`, { q: name }) }, `${one.others} more`),
       h("small.basis", { title: one.basis }, one.basis),

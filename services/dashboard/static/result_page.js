@@ -67,9 +67,13 @@ const ResultPage = (() => {
       Dom.list(ranked.runs.map(run))));
   }
 
-  function tiles(row, { headline, repeats, batches }, summary) {
+  function tiles(row, { headline, repeats, batches, prefill_tokens: tokens }, summary) {
     const spread = (key) => {
       if (key === "total") return row.total_low !== row.total_high && Format.range(row.total_low, row.total_high);
+      if (key === "prefill_tokens_per_s") {
+        const { min, max } = headline.qps;
+        return [min !== max && `${Format.range(min * tokens, max * tokens)}; `, `prompts of ${tokens}`];
+      }
       const known = key !== "missed_percent" && headline[key];
       return known && known.min !== known.max && Format.range(known.min, known.max);
     };
@@ -128,7 +132,8 @@ const ResultPage = (() => {
       return [
         h("span.whole", name),
         { ok: badge("ok", "good"), skipped: badge("skipped", "warn"), wrong_output: badge("wrong output", "bad") }[run.status],
-        or(run.qps), percentile("p50"), percentile("p90"), percentile("p99"), or(run.latency_ms?.max),
+        or(run.qps), ...(result.prefill_tokens ? [or(run.prefill_tokens_per_s)] : []),
+        percentile("p50"), percentile("p90"), percentile("p99"), or(run.latency_ms?.max),
         ...(paced ? [percentile("p99", run.paced?.latency_ms), or(run.paced?.missed_percent)] : []),
         run.reason ? or(null) : Format.whole(calls),
         or(run.rss_mb), or(run.vram_mb, "vram_mb"), or(run.load_peak_mb),
@@ -140,7 +145,8 @@ const ResultPage = (() => {
     const few = runs.some(([, run]) => run.undersampled.length > 0);
     return [
       section("Measurements", table("Measurements", [
-        "Process", "Status", "QPS#", "P50, ms#", "P90, ms#", "P99, ms#", "Slowest, ms#",
+        "Process", "Status", "QPS#", ...(result.prefill_tokens ? ["Prefill, tokens/s#"] : []),
+        "P50, ms#", "P90, ms#", "P99, ms#", "Slowest, ms#",
         ...(paced ? ["P99 from due, ms#", "Missed, %#"] : []),
         "Calls#", "RSS, MB#", "VRAM, MB#", "At load, MB#", "W#", "J/item#", "°C#", "MHz#",
       ], runs.map(line)), few && note(`~ ${summary.marks["~"]}.`)),

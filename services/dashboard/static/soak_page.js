@@ -40,7 +40,7 @@ const SoakPage = (() => {
             h("div.charts.pairs", TIMELINES.map((one) => timeline(one, soak, events)))),
           eventList(events),
           limits(soak.limits),
-          h("div.columns", soak.models.map((model, index) => figures(model, soak.backends[index])), device(soak.device)),
+          h("div.columns", soak.models.map((model, index) => figures(model, soak.backends[index], soak.prefill_tokens[index])), device(soak.device)),
           soak.warnings.length > 0 && section("Warnings",
             Dom.list(soak.warnings.map(({ message, remedy }) => [message, " ", h("span.muted", remedy)]))),
         ],
@@ -112,7 +112,7 @@ const SoakPage = (() => {
     return `${short === limit ? measured : short}`;
   }
 
-  function figures(model, backend) {
+  function figures(model, backend, tokens) {
     const known = (key, words) =>
       model[key] == null ? `unknown: ${model.null_reasons[key] ?? "not measured"}` : words(model[key]);
     const signed = (value) => (value > 0 ? "+" : "") + value.toFixed(2);
@@ -125,6 +125,7 @@ const SoakPage = (() => {
       ["Backend", [`${backend.name}:${backend.device}`, backend.version, backend.precision, Format.threads(backend.threads)]
         .filter(Boolean).join(", ")],
       ["Throughput", known("qps", (qps) => `${number(qps)} items/s over ${Format.count(model.calls, "call")}`)],
+      ["Prefill", tokens && known("qps", (qps) => `${number(qps * tokens)} tokens/s, reading prompts of ${tokens}`)],
       ["Sustained", known("slowdown_percent", (slower) =>
         `${Math.abs(slower).toFixed(1)}% ${slower < 0 ? "faster" : "slower"} than the burst` +
         (paced ? "" : `: ${number(model.sustained_qps)} against ${number(model.burst_qps)} items/s`))],
