@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from accelbench.measure.conclude import official_entry
 from accelbench.ranking.entries import SoakEntry
 from accelbench.soak.report import SoakReport
 
