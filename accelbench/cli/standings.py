@@ -70,13 +70,24 @@ def heading(column: Column) -> str:
     return f"{column.title} {column.unit}".strip()
 
 
+def device(row: Row) -> str:
+    return str(row.values["device"] or "unnamed")
+
+
+def setup(row: Row) -> list[str]:
+    return [f"{row.threads} thread{'s' * (row.threads != '1')}", *row.differences]
+
+
+def label(row: Row) -> str:
+    return f"{device(row)} ({', '.join(setup(row))})"
+
+
 def cell(row: Row, column: Column) -> str:
     value = row.values[column.key]
     if column.key == "device":
-        threads = f"{row.threads} thread{'s' * (row.threads != '1')}"
-        return f"{value or 'unnamed'} ({', '.join((threads, *row.differences))})"
+        return label(row)
     if column.key == "total" and row.percent_of_first is not None:
-        return f"({row.percent_of_first:.0f}% of first)"
+        return f"{row.percent_of_first:.0f}% of first"
     if value is None or isinstance(value, str) or column is columns.BATCH:
         return "-" if value is None else str(value)
     text = row.marks.get(column.key, "") + number(value)
@@ -97,14 +108,15 @@ def remarks(row: Row) -> list[str]:
 
 
 def shown_columns(board: Board, group: Group) -> list[Column]:
-    """A group with no figures has only words, and one that is not paced no deadlines."""
+    """A group with no figures has only words, and an unscored one no subscores."""
     filled = {key for row in group.rows for key, value in row.values.items() if value is not None}
-    has_figures = columns.BATCH.key in filled
-    return [
-        column
-        for column in board.columns
-        if column.key in filled or column.better is None or (has_figures and not column.optional)
-    ]
+    if "total" in filled:
+        filled |= {column.key for column in columns.SCORES}
+    if columns.BATCH.key in filled:
+        filled |= {column.key for column in columns.MEASURED if not column.optional}
+    if any(row.percent_of_first is not None for row in group.rows):
+        filled.add("total")
+    return [column for column in board.columns if column.key in filled or column.better is None]
 
 
 def legend(standings: Standings) -> Iterator[str]:

@@ -69,7 +69,12 @@ MEASURED: dict[Column, Read] = {
         essential=True,
     ): _median(lambda run: run.paced.latency_ms.p99 if run.paced else None),
     Column(
-        key="missed_percent", title="Missed", unit="%", better="lower", optional=True
+        key="missed_percent",
+        title="Missed",
+        unit="%",
+        better="lower",
+        optional=True,
+        essential=True,
     ): _missed_percent,
     Column(key="mean_w", title="Power", unit="W", better="lower", essential=True): _median(
         lambda run: run.power.mean_w if run.power else None

@@ -61,6 +61,16 @@ def test_a_narrow_terminal_loses_whole_columns_and_keeps_what_differs(results, m
     assert "onnxruntime:npu" in out and "A wider terminal" in out
     assert terminal.number(SLOW.results[0].score.total) in out
     assert "Stability" not in out and "…" not in out
+    assert re.search(r"Rank +Device +Batch +Total +QPS +P99 ms +Power W", out)
+
+
+@pytest.mark.parametrize("width", [56, 80])
+def test_a_narrow_terminal_keeps_what_paced_runs_are_ranked_on(tmp_path, monkeypatch, width):
+    save(tmp_path, a=report("a", model=own_model(), rate_hz=30, watts=4))
+    screen = Console(file=io.StringIO(), width=width, markup=False)
+    monkeypatch.setattr(terminal, "console", lambda: screen)
+    leaderboard.leaderboard_command(str(tmp_path), [], False, False)
+    assert re.search(r"Batch .*P99 from due ms", screen.file.getvalue())
 
 
 def test_json_holds_the_chosen_model_ranked_without_power(bench, results):
