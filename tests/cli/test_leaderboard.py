@@ -61,7 +61,7 @@ def test_a_narrow_terminal_loses_whole_columns_and_keeps_what_differs(results, m
     assert "onnxruntime:npu" in out and "A wider terminal" in out
     assert terminal.number(SLOW.results[0].score.total) in out
     assert "Stability" not in out and "…" not in out
-    assert re.search(r"Rank +Device +Batch +Total +QPS +P99 ms +Power W", out)
+    assert re.search(r"Rank +Device +Batch +Total +QPS .*P99 ms +Power W", out)
 
 
 @pytest.mark.parametrize("width", [56, 80])

@@ -129,6 +129,8 @@ def test_an_own_model_has_one_table_with_the_differences_marked(tab):
     assert tab.page.locator("table").count() == 1
     assert sorted(devices(tab)) == ["bare", "gpu", "twin"]
     assert {"fp16", "onnxruntime:cuda", "paced at 30 Hz"} <= set(tab.texts("table mark"))
+    charted = {trace["customdata"][0] for trace in tab.charts("sweep")[0]["traces"]}
+    assert charted == {IDS["own"], IDS["own32"]}  # Two rankings; a paced run has no sweep.
     assert "No subscores: this model has no reference" in tab.text()
     assert_no_markup_got_in(tab)
 
@@ -153,6 +155,20 @@ def test_results_chosen_on_the_front_page_are_compared(tab):
     assert "These do not share a ranking" in tab.text()
     assert tab.texts(".compare mark") == ["bare", "none"]
     assert_no_markup_got_in(tab)
+
+
+def test_latencies_are_set_against_each_other_only_at_one_batch_size(tab):
+    def cells(name):
+        return tab.texts(f".compare tr:has(> th:text-is('{name}')) td")
+
+    view = f"compare?pick={IDS['gpu']},{IDS['pi']}"
+    assert RESULTS["gpu"].operating_point != RESULTS["pi"].operating_point
+    tab.open(view)
+    assert "the first" in cells("QPS")[1] and cells("P50, ms")[1] == "20.0"
+    tab.open(f"{view}&batch=1")
+    assert cells("P50, ms") == ["2.00", "20.010.0\u00d7 the first"]
+    tab.open(f"{view}&batch=32")
+    assert "skipped (oom)" in cells("QPS")[1] and cells("Total")[1][0].isdigit()
 
 
 def test_a_result_has_its_timelines_with_the_windows_shaded(tab):

@@ -5,6 +5,7 @@ const BoardPage = (() => {
   const { h, note, section } = Dom;
   const CHARTED = 5;
   const hasFigures = (group) => ["ranked", "unofficial"].includes(group.standing);
+  const isUnpaced = (group) => group.rows[0].values.paced_p99_ms == null;
   const distinct = (values) => [...new Set(values.filter((value) => value != null))];
 
   async function render({ id, mode, params, picks }, summary) {
@@ -57,15 +58,12 @@ const BoardPage = (() => {
       return (values.length > 1 || params[key])
         && Controls.choice(key, label, [["", "all"], ...values.map((value) => [value, value])]);
     };
-    const batches = distinct(rows.flatMap((row) => row.points.map(({ batch }) => batch)));
     const sorts = board.columns.flatMap(({ key, title }) => [[key, title], [`-${key}`, `${title}, reversed`]]);
     return Controls.bar(
       Controls.search("q", "Device or set-up", "Filter"),
       among("backend", "Backend"),
       among("precision", "Precision"),
-      Controls.choice("batch", "At batch", [
-        ["", "operating point"], ...batches.sort((a, b) => a - b).map((n) => [`${n}`, `${n}`]),
-      ]),
+      Controls.batch(rows),
       Controls.limit("p99", "P99 under, ms"),
       Controls.limit("watts", "Power under, W"),
       h("div.narrow-only", Controls.choice("sort", "Sort by", [["", "Rank"], ...sorts])),
@@ -130,7 +128,7 @@ const BoardPage = (() => {
       Format.legend(summary, rows),
       unmetered.length > 0 && Format.sentence(`No watts: ${unmetered.slice(0, 3).join("; ")}`),
     ];
-    return rows.length > 0 && note(notes);
+    return rows.length > 0 && h("p.note.lines", notes.flat(Infinity).map((line) => line && h("span", line)));
   }
 
   function charts(groups, picks) {
@@ -139,13 +137,18 @@ const BoardPage = (() => {
     const varied = ["backend", "precision"].filter((key) => distinct(rows.map((row) => row.values[key])).length > 1);
     const item = (row) => ({ row, label: Format.label(row, varied.map((key) => row.values[key] ?? "unknown")) });
     const picked = rows.filter((row) => picks.includes(row.id));
-    const lead = groups.find((group) => group.rows[0].values.paced_p99_ms == null) ?? groups[0];
+    const lead = groups.find(isUnpaced) ?? groups[0];
     const items = (picked.length > 0 ? picked : lead.rows.slice(0, CHARTED)).map(item);
+    // Their scores do not compare with the lead's, but their speed does: fp16 against fp32, say.
+    const winners = picked.length > 0 ? [] : groups
+      .filter((group) => group !== lead && group.standing === "ranked" && isUnpaced(group))
+      .slice(0, Chart.MOST_SERIES - items.length)
+      .map(({ title, rows: [row] }) => ({ row, label: `${Format.label(row)} (${title})` }));
     const about = picked.length > 0 ? "Of the results that you ticked."
-      : items.length < rows.length && `Of the first ${items.length} under “${lead.title}”. Tick rows to choose others.`;
+      : items.length + winners.length < rows.length && "Of the leading results. Tick rows to choose others.";
     return section(["Charts", about && h("small", about)], h("div.charts",
       ComparisonCharts.radar(items),
-      ComparisonCharts.sweep(items),
+      ComparisonCharts.sweep([...items, ...winners]),
       ComparisonCharts.pareto(groups.map((group) =>
         ({ title: group.title, ranked: group.standing === "ranked", items: group.rows.map(item) })))));
   }

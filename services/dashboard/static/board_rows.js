@@ -11,12 +11,13 @@ const BoardRows = (() => {
     return /^(\d+\.?\d*|\.\d+|\d+,\d{0,2})$/.test(typed) ? Number(typed.replace(",", ".")) : NaN;
   }
 
+  const outlastsBatch = (row, key) => SCORES.includes(key) || typeof row.values[key] === "string";
+
   /** The row with its figures at that batch size. Its score stays that of the operating point. */
   function atBatch(row, batch) {
     const point = row.points.find((one) => String(one.batch) === batch && !one.missing);
     if (!point) return null;
-    const kept = Object.entries(row.values)
-      .filter(([key, value]) => SCORES.includes(key) || typeof value === "string");
+    const kept = Object.entries(row.values).filter(([key]) => outlastsBatch(row, key));
     const { marks, power_scope, power_source, no_power } = point;
     return {
       ...row, marks, power_scope, power_source,
@@ -71,5 +72,5 @@ const BoardRows = (() => {
     return { key: column.key, descending, compare };
   }
 
-  return { SCORES, filter, order };
+  return { SCORES, outlastsBatch, atBatch, filter, order };
 })();

@@ -81,10 +81,8 @@ const BoardTable = (() => {
     if (!row.most) return words;
     // On one scale for a whole ranking, so that the eye sees which spreads overlap.
     const bar = h("span.spread", { "aria-hidden": "true" });
-    const stops = { low: row.total_low, mid: row.values.total, high: row.total_high };
-    for (const [name, value] of Object.entries(stops)) {
-      bar.style.setProperty(`--${name}`, `${(100 * value) / row.most}%`);
-    }
+    const shares = { sure: row.total_low / row.total_high, mid: row.values.total / row.most, high: row.total_high / row.most };
+    for (const [name, share] of Object.entries(shares)) bar.style.setProperty(`--${name}`, `${100 * share}%`);
     return [bar, words];
   }
 

@@ -5,7 +5,7 @@ const ComparePage = (() => {
   const { h, note, section, unseen } = Dom;
   const differ = (values) => new Set(values).size > 1;
 
-  async function render({ picks, mode }, summary) {
+  async function render({ picks, mode, params }, summary) {
     const loaded = await Promise.all(picks.map((id) => Data.get(`result-${id}`)));
     const results = loaded.filter((one) => !one.problem).map((one) =>
       ({ ...one, ...one.modes[mode], row: { ...one.modes[mode].row, points: one.points } }));
@@ -23,23 +23,37 @@ const ComparePage = (() => {
     const items = results.map((one) => ({ row: one.row, label: label(one, varied) }));
     const comparable = !differ(results.map((one) => one.terms))
       && results.every((one) => one.row.standing === "ranked");
-    const sameModel = !differ(results.map((one) => one.model.id));
+    const sameWork = !differ(results.map((one) => `${one.model.id} ${one.setup.inputs}`));
+    const shown = results.map((one) => (params.batch ? { ...one, row: atBatch(one.row, params.batch) } : one));
+    const about = params.batch
+      ? `At batch ${params.batch}; scores stay those of the operating point.` : "Each at its own operating point.";
     return {
       title: "Side by side",
       head,
-      controls: Controls.bar(Controls.power()),
+      controls: Controls.bar(Controls.batch(results.map(({ row }) => row)), Controls.power()),
       body: [
         !comparable && results.length > 1 && Dom.banner("warn", "These do not share a ranking.",
           " Their scores do not compare: see their standing and what differs in their set-up."),
         h("div.charts", ComparisonCharts.radar(items), ComparisonCharts.sweep(items)),
-        section(["Figures and set-up", h("small", "Each at its own operating point.")],
+        section(["Figures and set-up", h("small", about)],
           Dom.scroller("Side by side", h("table.compare",
             h("thead", h("tr", h("td"), results.map(heading))),
-            h("tbody", figures(results, summary, comparable, sameModel)),
+            h("tbody", figures(shown, summary, comparable, sameWork)),
             setup(results, varied, "Set-up that differs", true),
             setup(results, names.filter((name) => !varied.includes(name)), "Set-up in common", false))),
-          note(Format.legend(summary, results.map(({ row }) => row)))),
+          note(Format.legend(summary, shown.map(({ row }) => row)))),
       ],
+    };
+  }
+
+  /** A chosen result stays in the table without that batch size, and says why. */
+  function atBatch(row, batch) {
+    const why = row.points.find((one) => String(one.batch) === batch)?.missing ?? `not measured at batch ${batch}`;
+    const measured = Object.keys(row.values).filter((key) => !BoardRows.outlastsBatch(row, key));
+    const each = (value) => Object.fromEntries(measured.map((key) => [key, value]));
+    return BoardRows.atBatch(row, batch) ?? {
+      ...row, marks: {}, power_scope: null, power_source: null,
+      values: { ...row.values, ...each(null) }, null_reasons: { ...row.null_reasons, ...each(why) },
     };
   }
 
@@ -62,21 +76,18 @@ const ComparePage = (() => {
 
   const line = (name, cells) => h("tr", h("th", { scope: "row" }, name), cells.map((cell) => h("td", cell)));
 
-  function figures(results, summary, comparable, sameModel) {
+  function figures(results, summary, comparable, sameWork) {
     const rows = results.map(({ row }) => row);
     const standing = ({ row, ranking }) => [
       Format.state(row.standing), row.cautions.map((caution) => Dom.badge(caution, "warn")),
       h("small", row.reasons.join("; ") || ranking),
     ];
-    const sameScope = !differ(rows.map((row) => row.power_scope).filter(Boolean));
-    const compares = (key) => BoardRows.SCORES.includes(key) ? comparable
-      : key !== "batch" && sameModel && (sameScope || !["mean_w", "joules_per_item"].includes(key));
-    const isBound = (row, key) => key === "memory_mb" && row.marks[key];
+    const compares = (key, pair) => (BoardRows.SCORES.includes(key) ? comparable : sameWork && areAlike(key, pair));
     const cell = (row, { key }) => {
       const [value, first] = [row.values[key], rows[0].values[key]];
       return [
         h("b", Format.figure(row, key)),
-        row !== rows[0] && value != null && first && compares(key) && !isBound(row, key) && !isBound(rows[0], key)
+        row !== rows[0] && value != null && first && compares(key, [results[0], results[rows.indexOf(row)]])
           && h("span.ratio", `${Format.number(value / first)}× the first`),
         key === "total" && row.total_low !== row.total_high && h("small", Format.range(row.total_low, row.total_high)),
         key === "mean_w" && h("small", row.power_source ? `${row.power_scope}: ${row.power_source}` : row.null_reasons[key]),
@@ -90,6 +101,16 @@ const ComparePage = (() => {
     ];
   }
 
+  /** Whether the ratio of two results' figures would say something about their devices. */
+  function areAlike(key, pair) {
+    const rows = pair.map(({ row }) => row);
+    if (key === "batch" || differ(pair.map((one) => one.setup["paced at"]))) return false;
+    if (key === "memory_mb") return rows.every((row) => !row.marks[key]);
+    if (["mean_w", "joules_per_item"].includes(key)) return !differ(rows.map((row) => row.power_scope));
+    if (key.endsWith("_ms")) return !differ(rows.map((row) => row.values.batch));
+    return !pair[0].setup["paced at"] || key === "missed_percent"; // A paced run's throughput is given.
+  }
+
   const setup = (results, names, title, marked) =>
     names.length > 0 && h("tbody",
       h("tr.part", h("th", { scope: "rowgroup", colspan: results.length + 1 }, title)),
@@ -98,7 +119,7 @@ const ComparePage = (() => {
         const words = Format.capital(name.replace(/:$/, ""));
         return marked
           ? line(words, values.map((value) => (value === values[0] ? value : h("mark", value))))
-          : h("tr", h("th", { scope: "row" }, words), h("td", { colspan: results.length }, values[0]));
+          : h("tr", h("th", { scope: "row" }, words), h("td", { colspan: results.length }, h("div.common", values[0])));
       }));
 
   return { render };

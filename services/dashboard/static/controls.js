@@ -26,6 +26,12 @@ const Controls = (() => {
       all.map(([one, words]) => h("option", { value: one, selected: one === now }, words))));
   }
 
+  function batch(rows) {
+    const sizes = new Set(rows.flatMap((row) => row.points.map((point) => point.batch)));
+    const options = [...sizes].sort((a, b) => a - b).map((size) => [`${size}`, `${size}`]);
+    return choice("batch", "At batch", [["", "operating point"], ...options]);
+  }
+
   const power = () =>
     h("label.switch", h("input", {
       id: "power", type: "checkbox", role: "switch", checked: value("power") === "off",
@@ -57,5 +63,5 @@ const Controls = (() => {
   const matches = (typed, text) =>
     (typed ?? "").toLowerCase().split(/\s+/).every((word) => text.toLowerCase().includes(word));
 
-  return { search, limit, choice, power, bar, pick, rowLimit, more, matches };
+  return { search, limit, choice, batch, power, bar, pick, rowLimit, more, matches };
 })();

@@ -42,13 +42,14 @@ const Dom = (() => {
   const scroller = (label, content) =>
     h("div.scroller", { role: "region", tabindex: 0, "aria-label": label }, content);
 
-  /** A heading that ends in # is of numbers. */
-  function table(label, headings, rows) {
+  /** A heading that ends in # is of numbers. On a phone each row is a card, unless all are `figures`. */
+  function table(label, headings, rows, { figures = false } = {}) {
     const kinds = headings.map((heading) => (heading.endsWith("#") ? ".number" : ""));
     const head = headings.map((heading, index) =>
       h(`th${kinds[index]}`, { scope: "col" }, heading.replace(/#$/, "")));
-    const body = rows.map((row) => h("tr", row.map((cell, i) => h(`td${kinds[i]}`, cell))));
-    return scroller(label, h("table", h("thead", h("tr", head)), h("tbody", body)));
+    const body = rows.map((row) => h("tr", row.map((cell, index) =>
+      h(`td${kinds[index]}`, { "data-label": head[index].textContent }, cell))));
+    return scroller(label, h(figures ? "table" : "table.cards", h("thead", h("tr", head)), h("tbody", body)));
   }
 
   function command(line) {

@@ -71,8 +71,8 @@ const OverviewPage = (() => {
         h("tbody", down.map(line)))),
       Controls.more("devices", devices.length),
       Controls.more("model-columns", summary.models.length, " models"),
-      note("Each cell is a device's best set-up, on its median run. Scores and places compare only " +
-        "where the terms beneath them are the same. ",
+      note("Each cell is a device's best set-up in the largest ranking that it is in, on its median run. " +
+        "Scores and places compare only where the terms beneath them are the same. ",
       Format.legend(summary, page.flatMap(([, cells]) => Object.values(cells)))));
   }
 

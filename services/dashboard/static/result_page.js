@@ -149,7 +149,7 @@ const ResultPage = (() => {
         "P50, ms#", "P90, ms#", "P99, ms#", "Slowest, ms#",
         ...(paced ? ["P99 from due, ms#", "Missed, %#"] : []),
         "Calls#", "RSS, MB#", "VRAM, MB#", "At load, MB#", "W#", "J/item#", "°C#", "MHz#",
-      ], runs.map(line)), few && note(`~ ${summary.marks["~"]}.`)),
+      ], runs.map(line), { figures: true }), few && note(`~ ${summary.marks["~"]}.`)),
       skipped.length > 0 && section("Skipped", facts(skipped.map(([name, { reason }]) =>
         [name, [badge(reason.kind), " ", sentence(reason.detail)]]))),
     ];
@@ -199,7 +199,7 @@ const ResultPage = (() => {
       names.length > 0 && h("details", { open: names.length <= 12 },
         h("summary", "Operators: the difference is what the runtime fused or replaced"),
         table("Operators", ["Operator", "In the model#", "Run#"], names.map((name) =>
-          [name, counted(given, name, "operators_in_model"), counted(run, name, "operators_run")]))));
+          [name, counted(given, name, "operators_in_model"), counted(run, name, "operators_run")]), { figures: true })));
   }
 
   const reproduction = ({ reproduce, command, report }) =>
