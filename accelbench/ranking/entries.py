@@ -24,7 +24,17 @@ Standing = Literal["ranked", "unofficial", "failed", "unverifiable"]
 _MOST_PROBLEMS = 5
 # A user's own model can still be measured by the rules, and then be ranked.
 _EXCUSED = ("not an official model", "paced")
-_CAUTIONS = {"busy_machine": "busy machine", "noisy": "noisy"}
+# The warnings that bear on a place, by their codes.
+_CAUTIONS = {
+    "busy_machine": "busy machine",
+    "noisy": "noisy",
+    "power_unchanged": "doubtful watts",
+    "power_still": "doubtful watts",
+    "power_mismatch": "doubtful watts",
+    "power_rough": "rough watts",
+    "overloaded": "cannot keep the pace",
+    "assumed_work": "time depends on assumed inputs",
+}
 
 
 class Entry(Record, frozen=True, kw_only=True):
@@ -145,7 +155,7 @@ def _cautions(report: Report, result: Result) -> Iterator[str]:
     if report.device.sysroot != "/":
         yield "sensors not read from /sys"
     codes = {advice.code for advice in result.warnings}
-    yield from (words for code, words in _CAUTIONS.items() if code in codes)
+    yield from dict.fromkeys(words for code, words in _CAUTIONS.items() if code in codes)
 
 
 def _worded(problems: Sequence[Discrepancy]) -> list[str]:

@@ -128,7 +128,9 @@ def _distributions(result: Result) -> Iterator[dict[str, Any]]:
 def _bars(parts: Sequence[Histogram]) -> dict[str, Any]:
     span = max(one.buckets[-1] for one in parts) - min(one.buckets[0] for one in parts)
     coarse = histogram.merge(parts, span // _BARS + 1)
+    calls = sum(coarse.counts)
     return {
+        "undersampled": [f"p{p}" for p in histogram.PERCENTILES if calls < rules.calls_needed(p)],
         "from_ms": [histogram.lower_edge_ns(bucket) / 1e6 for bucket in coarse.buckets],
         "ratio": histogram.lower_edge_ns(coarse.width),
         "calls": coarse.counts,

@@ -10,7 +10,7 @@ from accelbench.ranking.board import boards
 from accelbench.ranking.entries import entries_of
 from accelbench.ranking.overview import overview
 from accelbench.ranking.rows import place
-from accelbench.report import Figures, Reference
+from accelbench.report import Advice, Figures, Reference
 
 from support.reports import edited, forged, own_model, report, result
 
@@ -103,6 +103,13 @@ def test_a_run_under_two_names_is_pointed_out():
     one = report("pi")
     ranking = rows(one, edited(one, name="other"), report("honest", ms=20))
     assert [row.cautions for row in ranking] == [["same measurements as another result"]] * 2 + [[]]
+
+
+def test_a_meter_that_the_run_doubted_is_pointed_out_in_the_ranking():
+    codes = ("power_unchanged", "power_still", "few_samples")
+    warnings = [Advice(code=code, message="", remedy="") for code in codes]
+    (row,) = rows(report("pi", replace(result(watts=1), warnings=warnings)))
+    assert row.cautions == ["doubtful watts"]
 
 
 def test_what_differs_in_a_set_up_is_marked():

@@ -6,6 +6,9 @@ import socket
 import psutil
 import pytest
 
+from accelbench.ranking.entries import entries_of
+from accelbench.services.dashboard import result_view
+
 from support.dashboard import Dashboard
 from support.reports import edited, forged, report, save
 
@@ -113,3 +116,11 @@ def test_a_bad_request_gets_one_line(bench, flags, words):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         flags = flags.format(taken=taken.getsockname()[1])
         assert words in bench.refusal("visualize", *flags.split())
+
+
+@pytest.mark.parametrize(("ms", "marked"), [(10, False), (50, True)])
+def test_a_pooled_p99_is_marked_if_all_its_processes_made_too_few_calls(ms, marked):
+    one = report("a", ms=ms)
+    (entry,) = entries_of(one, "a.json")
+    pooled = result_view.describe(one, entry)["distributions"][0]
+    assert (pooled["processes"], "p99" in pooled["undersampled"]) == (5, marked)

@@ -122,6 +122,8 @@ def test_sorting_filtering_and_the_power_switch_are_in_the_url(tab):
         ("gpu", "3.03"),
     ]
     assert "2 whose power was not measured" in tab.text(".filtered")
+    sizes = tab.charts("sweep")[0]["traces"][0]["marker"]["size"]  # The large one stays put.
+    assert RESULTS["gpu"].batches[sizes.index(max(sizes))].batch == RESULTS["gpu"].operating_point
 
 
 def test_an_own_model_has_one_table_with_the_differences_marked(tab):

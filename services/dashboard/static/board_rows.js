@@ -20,7 +20,7 @@ const BoardRows = (() => {
     const kept = Object.entries(row.values).filter(([key]) => outlastsBatch(row, key));
     const { marks, power_scope, power_source, no_power } = point;
     return {
-      ...row, marks, power_scope, power_source,
+      ...row, marks, power_scope, power_source, operating_point: row.values.batch,
       values: { ...Object.fromEntries(kept), ...point.values, batch: point.batch },
       null_reasons: { ...row.null_reasons, mean_w: no_power, joules_per_item: no_power },
     };

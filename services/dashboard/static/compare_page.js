@@ -36,6 +36,7 @@ const ComparePage = (() => {
           " Their scores do not compare: see their standing and what differs in their set-up."),
         h("div.charts", ComparisonCharts.radar(items), ComparisonCharts.sweep(items)),
         section(["Figures and set-up", h("small", about)],
+          results.length > 2 && h("p.note.narrow-only", `Scroll sideways for all ${results.length}.`),
           Dom.scroller("Side by side", h("table.compare",
             h("thead", h("tr", h("td"), results.map(heading))),
             h("tbody", figures(shown, summary, comparable, sameWork)),

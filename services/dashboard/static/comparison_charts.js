@@ -6,7 +6,7 @@ const ComparisonCharts = (() => {
   const { number } = Format;
   const SUBSCORES = ["performance", "efficiency", "resource", "stability"];
   const MOST_NAMED = 12;
-  const letter = (index) => (index < MOST_NAMED ? String.fromCharCode(97 + index) : "");
+  const letter = (index) => (index < 0 ? "" : String.fromCharCode(97 + index));
   const links = (items, isDrawn) =>
     Chart.legend(items.map((one) => isDrawn(one) && Route.link(`result/${one.row.id}`, one.label)));
 
@@ -66,12 +66,13 @@ const ComparisonCharts = (() => {
     const measured = ({ row }) => row.points.filter((point) => point.values.qps != null);
     const all = items.flatMap(measured);
     if (all.length === 0) return Chart.absent(title, "No batch was measured.");
+    const best = (row) => row.operating_point ?? row.values.batch; // The latter follows a filter.
     // With many curves, a number at every point would overprint the others.
     const isNumbered = ({ row }, batch, at, points) =>
-      items.length < 4 || batch === row.values.batch || at === points.length - 1;
+      items.length < 4 || batch === best(row) || at === points.length - 1;
     const trace = (item, index) => {
       const points = measured(item);
-      const sizes = points.map(({ batch }) => (batch === item.row.values.batch ? 13 : 7));
+      const sizes = points.map(({ batch }) => (batch === best(item.row) ? 13 : 7));
       const style = Chart.style(index, sizes);
       return {
         mode: "lines+markers+text", name: Chart.text(item.label), ...style,
@@ -129,8 +130,11 @@ const ComparisonCharts = (() => {
         .map((group) => ({ ...group, items: group.items.filter(inScope) }))
         .filter((group) => group.items.length > 0);
       const fronts = sets.flatMap((set) => (set.ranked ? front(set.items) : []));
-      return Chart.figure("pareto", `${title}, scope ${scope}`, () => paretoPlot(sets, fronts, scope),
-        Dom.h("ol.legend.front", fronts.slice(0, MOST_NAMED).map(({ row, label }, index) =>
+      // Every point gets a letter if there is room: hovering needs a mouse.
+      const all = sets.flatMap((set) => set.items);
+      const named = all.length > MOST_NAMED ? fronts.slice(0, MOST_NAMED) : [...new Set([...fronts, ...all])];
+      return Chart.figure("pareto", `${title}, scope ${scope}`, () => paretoPlot(sets, named, scope),
+        Dom.h("ol.legend.front", named.map(({ row, label }, index) =>
           Dom.h("li", Dom.h("b.key", letter(index)), Route.link(`result/${row.id}`, label)))),
         sets.length > 1 && Chart.legend(sets.map((set) => set.title)),
         note("Filled points on the line are the Pareto front: nothing in their ranking is both " +
@@ -138,10 +142,11 @@ const ComparisonCharts = (() => {
     });
   }
 
-  function paretoPlot(sets, fronts, scope) {
+  function paretoPlot(sets, named, scope) {
     const trace = (items, more) => ({
       x: items.map(({ row }) => row.values.mean_w), y: items.map(({ row }) => row.values.qps),
       customdata: items.map(({ row }) => row.id), cliponaxis: false, ...more,
+      text: items.map((item) => letter(named.indexOf(item))), textposition: "top left",
       hovertext: items.map(({ row: { values }, label }) => Chart.hover(label,
         `batch ${values.batch}: ${number(values.qps)} items/s at ${number(values.mean_w)} W`)),
     });
@@ -150,12 +155,11 @@ const ComparisonCharts = (() => {
       const { line, marker, hoverinfo } = Chart.style(index, 10);
       return [
         trace(set.items.filter((item) => !best.includes(item)), {
-          mode: "markers", name: "others", hoverinfo,
+          mode: set.items.length > MOST_NAMED ? "markers" : "markers+text", name: "others", hoverinfo,
           marker: { ...marker, symbol: `${marker.symbol}-open`, size: set.items.length > 100 ? 5 : marker.size },
         }),
         trace(best, {
           mode: "lines+markers+text", name: "front", hoverinfo, marker, line: { ...line, shape: "hv" },
-          text: best.map((item) => letter(fronts.indexOf(item))), textposition: "top left",
         }),
       ];
     });

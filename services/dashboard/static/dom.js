@@ -33,6 +33,10 @@ const Dom = (() => {
   const banner = (tone, title, ...children) =>
     h(`div.banner.${tone}`, h("strong", title), children);
 
+  /** Reports put commands between backticks. */
+  const worded = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+  const advice = (message, remedy) => [worded(message), " ", h("span.muted", worded(remedy))];
+
   /** Names and values; a pair with no value is left out. */
   const facts = (pairs) =>
     h("dl.facts", pairs.map(([name, value]) =>
@@ -67,5 +71,5 @@ const Dom = (() => {
     return h("div.command", code, h("button", { type: "button", onclick: copy }, "Copy"));
   }
 
-  return { h, fill, unseen, note, section, list, badge, banner, facts, scroller, table, command };
+  return { h, fill, unseen, note, section, list, badge, banner, advice, facts, scroller, table, command };
 })();

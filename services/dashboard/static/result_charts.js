@@ -10,8 +10,7 @@ const ResultCharts = (() => {
     { title: "Frequency", unit: "MHz", of: "MHz", reason: "cpu_mhz" },
   ];
 
-  function distribution(shown, undersampled) {
-    const { from_ms, ratio, calls, latency_ms, batch, processes } = shown;
+  function distribution({ from_ms, ratio, calls, latency_ms, undersampled, batch, processes }) {
     const total = calls.reduce((sum, count) => sum + count, 0);
     const make = () => {
       const color = Chart.colour("series-0");

@@ -86,13 +86,14 @@ const ResultPage = (() => {
     };
     const shown = summary.columns.filter(({ key, better, optional }) => better && (!optional || row.values[key] != null));
     const isScore = ({ key }) => BoardRows.SCORES.includes(key);
-    const scores = shown.filter((column) => isScore(column) && (row.values.total != null || column.key === "total"));
+    const scores = row.values.total == null ? [] : shown.filter(isScore);
     const power = row.power_source && [...repeats, ...batches].find((run) => run.power)?.power;
     return h("section",
-      h("dl.tiles", scores.map(tile)),
+      scores.length > 0 && h("dl.tiles", scores.map(tile)),
       h("dl.tiles", shown.filter((column) => !isScore(column)).map(tile)),
       note(headline.processes > 1
         ? `Medians and ranges of ${headline.processes} fresh processes. ` : "From one process, so the spread is unknown. ",
+      scores.length === 0 && `${sentence(`No score: ${row.null_reasons.total}`)} `,
       power && `Watts are from ${row.power_source}, scope ${row.power_scope}; idle ${power.idle_w == null ? "is unknown" : `was ${number(power.idle_w)} W`}. `,
       Format.legend(summary, [row])));
   }
@@ -100,20 +101,19 @@ const ResultPage = (() => {
   const warnings = ({ warnings: all, interrupted }) =>
     (all.length > 0 || interrupted) && section("Warnings", Dom.list([
       ...(interrupted ? [sentence(`The job did not finish: ${interrupted}`)] : []),
-      ...all.map(({ message, remedy }) => [message, " ", h("span.muted", remedy)]),
+      ...all.map(({ message, remedy }) => Dom.advice(message, remedy)),
     ]));
 
-  function latency({ distributions, batches, points }, row, params) {
+  function latency({ distributions, points }, row, params) {
     if (distributions.length === 0) return null;
     const at = (batch) => distributions.find((one) => one.batch === batch);
     const shown = at(Number(params.batch)) ?? at(row.values.batch) ?? distributions[0];
-    const { undersampled } = batches.find(({ batch }) => batch === shown.batch);
     const options = distributions.map(({ batch }) => [batch === row.values.batch ? "" : `${batch}`, `${batch}`]);
     return section("Latency",
       distributions.length > 1 && Controls.bar(Controls.choice("batch", "Distribution at batch", options)),
       h("div.charts",
-        ResultCharts.distribution(shown, shown.processes > 1 ? [] : undersampled),
-        ComparisonCharts.sweep([{ row: { ...row, points }, label: Format.label(row) }])));
+        ResultCharts.distribution(shown),
+        distributions.length > 1 && ComparisonCharts.sweep([{ row: { ...row, points }, label: Format.label(row) }])));
   }
 
   const everyRun = ({ batches, repeats }) => [

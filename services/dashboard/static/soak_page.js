@@ -42,7 +42,7 @@ const SoakPage = (() => {
           limits(soak.limits),
           h("div.columns", soak.models.map((model, index) => figures(model, soak.backends[index], soak.prefill_tokens[index])), device(soak.device)),
           soak.warnings.length > 0 && section("Warnings",
-            Dom.list(soak.warnings.map(({ message, remedy }) => [message, " ", h("span.muted", remedy)]))),
+            Dom.list(soak.warnings.map(({ message, remedy }) => Dom.advice(message, remedy)))),
         ],
         section("Reproduce it",
           soak.command && [note("As recorded by the report's author. Read it before you run it:"), Dom.command(soak.command)],
@@ -53,7 +53,7 @@ const SoakPage = (() => {
 
   function eventsOf({ findings, gaps }) {
     const found = findings.map(({ code, model, at_load_s, detail, remedy }) =>
-      ({ kind: badge(code.replace("_", " "), "bad"), model, at_load_s, words: [sentence(detail), " ", h("span.muted", remedy)] }));
+      ({ kind: badge(code.replace("_", " "), "bad"), model, at_load_s, words: Dom.advice(sentence(detail), remedy) }));
     const breaks = gaps.map(({ kind, model, at_load_s, detail, seconds }) => ({
       kind: badge(kind, "warn"), model, at_load_s,
       words: sentence(`The load stopped for ${seconds == null ? "an unknown time" : span(seconds)}: ${detail}`),
