@@ -67,9 +67,10 @@ def parse_json(text: str, path: Path) -> Any:
     try:
         return json.loads(text, object_pairs_hook=unique, parse_constant=refuse)
     except json.JSONDecodeError as error:
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
         raise InputError(
             f"{path} is not valid JSON at line {error.lineno}, column {error.colno}: "
-            f"{error.msg}. {_likely_remedy(text, error.pos)}"
+            f"{cause}. {_likely_remedy(text, error.pos)}"
         ) from None
     except (RecursionError, ValueError):
         raise InputError(

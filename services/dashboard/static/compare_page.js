@@ -89,7 +89,7 @@ const ComparePage = (() => {
       return [
         h("b", Format.figure(row, key)),
         row !== rows[0] && value != null && first && compares(key, [results[0], results[rows.indexOf(row)]])
-          && h("span.ratio", `${Format.number(value / first)}× the first`),
+          && h("span.ratio", `${Format.number(Number((value / first).toPrecision(3)))}× the first`),
         key === "total" && row.total_low !== row.total_high && h("small", Format.range(row.total_low, row.total_high)),
         key === "mean_w" && h("small", row.power_source ? `${row.power_scope}: ${row.power_source}` : row.null_reasons[key]),
       ];

@@ -67,9 +67,9 @@ const ComparisonCharts = (() => {
     const all = items.flatMap(measured);
     if (all.length === 0) return Chart.absent(title, "No batch was measured.");
     const best = (row) => row.operating_point ?? row.values.batch; // The latter follows a filter.
-    // With many curves, a number at every point would overprint the others.
+    // With several curves, a number at every point would overprint the others.
     const isNumbered = ({ row }, batch, at, points) =>
-      items.length < 4 || batch === best(row) || at === points.length - 1;
+      items.length === 1 || batch === best(row) || at === points.length - 1;
     const trace = (item, index) => {
       const points = measured(item);
       const sizes = points.map(({ batch }) => (batch === best(item.row) ? 13 : 7));

@@ -26,8 +26,9 @@ const ResultCharts = (() => {
         hovertext: calls.map((count, index) =>
           `${Format.count(count, "call")} of ${Format.range(from_ms[index], from_ms[index] * ratio)} ms`),
       };
-      const marks = ["p50", "p99"].map((key, index) => ({
-        x: latency_ms[key], side: index ? "right" : "left",
+      const middle = Math.sqrt(from_ms[0] * from_ms.at(-1));
+      const marks = ["p50", "p99"].map((key) => ({
+        x: latency_ms[key], side: latency_ms[key] > middle ? "right" : "left",
         words: `${key.toUpperCase()} ${undersampled.includes(key) ? "~" : ""}${number(latency_ms[key])}`,
       }));
       const layout = {

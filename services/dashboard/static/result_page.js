@@ -30,7 +30,8 @@ const ResultPage = (() => {
           row.values.qps != null && tiles(row, result, summary),
           warnings(result),
           latency(result, row, params),
-          section(["Over time", h("small", "Shaded: the measurement windows, b for each batch size and r for each repeat.")],
+          section(["Over time", result.channels.some(({ values }) => values.length > 0)
+            && h("small", "Shaded: the measurement windows, b for each batch size and r for each repeat.")],
             h("div.charts.stacked", ResultCharts.timelines(result))),
           measurements(result, summary),
           outputCheck(result),

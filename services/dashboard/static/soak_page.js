@@ -115,8 +115,10 @@ const SoakPage = (() => {
   function figures(model, backend, tokens) {
     const known = (key, words) =>
       model[key] == null ? `unknown: ${model.null_reasons[key] ?? "not measured"}` : words(model[key]);
-    const signed = (value) => (value > 0 ? "+" : "") + value.toFixed(2);
-    const trend = (unit) => ({ value, low, high }) => `${signed(value)}${unit} (${signed(low)} to ${signed(high)})`;
+    const trend = (unit, decimals) => ({ value, low, high }) => {
+      const signed = (figure) => (figure > 0 ? "+" : "") + figure.toFixed(decimals);
+      return `${signed(value)}${unit} (${signed(low)} to ${signed(high)})`;
+    };
     const latency = (of) => ["p50", "p99"]
       .map((key) => `${key.toUpperCase()} ${model.undersampled.includes(key) ? "~" : ""}${number(of[key])} ms`)
       .concat(`slowest ${number(of.max)} ms`).join(", ");
@@ -132,11 +134,11 @@ const SoakPage = (() => {
       [paced ? "Service time" : "Latency", known("latency_ms", latency)],
       ["From due", paced && latency(paced.latency_ms)],
       ["Deadlines", paced && `${Format.whole(paced.missed_deadlines)} missed at ${paced.rate_hz} Hz`],
-      ["Drift", known("drift_percent", trend("%"))],
+      ["Drift", known("drift_percent", trend("%", 1))],
       ["Throttling", throttling
         ? `from ${span(throttling.began_s)}, for ${number(throttling.time_percent)}% of the time` : model.null_reasons.throttling],
       ["Memory", known("memory", (mb) => `${number(mb.first_mb)} MB at first, ${number(mb.last_mb)} at last, ${number(mb.max_mb)} at most`)],
-      ["Growth", known("growth_mb_per_hour", trend(" MB an hour"))],
+      ["Growth", known("growth_mb_per_hour", trend(" MB an hour", 2))],
       ["Power", known("power", (power) => `${number(power.mean_w)} W, ${number(power.joules_per_item)} J/item; from ` +
         `${power.source}, scope ${power.scope}, ${power.metered_percent.toFixed(0)}% of the time`)],
       ["Temperature", known("temperature", (hot) => `${Format.range(hot.min_c, hot.max_c)} °C at ${hot.channel}`)],
