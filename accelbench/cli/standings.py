@@ -11,6 +11,7 @@ from accelbench.errors import InputError, one_line, suggest
 from accelbench.ranking import columns
 from accelbench.ranking.board import Board, Group, boards
 from accelbench.ranking.columns import Column
+from accelbench.ranking.comparable import Subject
 from accelbench.ranking.entries import Entry, SoakEntry
 from accelbench.ranking.rows import Row
 from accelbench.ranking.words import PREFILL, VERIFIED
@@ -37,31 +38,30 @@ def load(
 ) -> tuple[Standings, Sequence[Entry]]:
     found = results_folder.combine(map(results_folder.read, sources))
     every, soaks = boards(found.entries, power), list(found.soaks)
-    if models and every:
-        names = split_names(models)
-        chosen = {board.model.id for name in names for board in _named(name, every)}
+    if models and (every or soaks):
+        known = [board.model for board in every] + [one for soak in soaks for one in soak.subjects]
+        chosen = {one.id for name in split_names(models) for one in _named(name, known)}
         every = [board for board in every if board.model.id in chosen]
-        wanted = {name for board in every for name in (board.model.name, board.title)}
-        soaks = [soak for soak in soaks if wanted.intersection(soak.models)]
+        soaks = [soak for soak in soaks if any(one.id in chosen for one in soak.subjects)]
     standings = Standings(with_power=power, models=every, soaks=soaks, unused=list(found.unused))
     return standings, found.entries
 
 
-def _named(name: str, every: Sequence[Board]) -> list[Board]:
+def _named(name: str, known: Sequence[Subject]) -> list[Subject]:
     def bare(text: str) -> str:
         stem = text.lower().removesuffix(".onnx")
         return "".join(char for char in stem if char not in "-_.")
 
     tier = [entry.name for entry in catalogue.group(name)]
     found = [
-        board
-        for board in every
-        if bare(name) in (bare(board.model.name), bare(board.model.name.rpartition("/")[2]))
-        or (board.model.official and board.model.name in tier)
-        or (len(name) >= _SHORTEST_HASH and (board.model.sha256 or "").startswith(name.lower()))
+        model
+        for model in known
+        if bare(name) in (bare(model.name), bare(model.name.rpartition("/")[2]))
+        or (model.official and model.name in tier)
+        or (len(name) >= _SHORTEST_HASH and (model.sha256 or "").startswith(name.lower()))
     ]
     if not found:
-        hint = suggest(name, [board.model.name for board in every])
+        hint = suggest(name, [model.name for model in known])
         raise InputError(f"No result is of the model {one_line(name, 60)!r}. {hint}")
     return found
 

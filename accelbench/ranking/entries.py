@@ -65,6 +65,7 @@ class SoakEntry(Record, frozen=True, kw_only=True):
     file: str
     device: str
     models: list[str]
+    subjects: list[Subject]  # The same models, as the leaderboards know them.
     measured_at: str
     outcome: str  # The verdict, or `unverifiable`.
     detail: str
@@ -92,6 +93,7 @@ def soak_entry(report: SoakReport, file: str) -> SoakEntry:
         file=file,
         device=plain(report.device.name),
         models=list(dict.fromkeys(with_weights(plain(one.name), one.weights) for one in models)),
+        subjects=list(dict.fromkeys(map(subject_of, models))),
         measured_at=plain(report.clock.wall_time, 40),
         outcome="unverifiable" if problems else soak.verdict.outcome,
         detail="; ".join(_worded(problems)) or plain(soak.verdict.detail, 400),

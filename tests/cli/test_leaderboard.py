@@ -103,6 +103,13 @@ def test_prefill_and_published_weights_reach_the_terminal_and_the_exports(bench)
     ]
 
 
+def test_models_chooses_among_soaks_too(bench, results):
+    (line,) = lines_of(bench("export", "--models", "model0").stdout)
+    assert line["file"] == "soak.json"
+    assert "Soak of" not in bench("leaderboard", "--models", "mobilenetv2").stdout
+    assert "Choose from: model0." in bench.refusal("export", "results/soak.json", "--models", "vit")
+
+
 def test_an_empty_folder_says_what_to_run(bench):
     assert "bench run --models mobilenetv2" in bench("leaderboard").stdout
 
