@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -31,12 +32,10 @@ def export_command(
     without_power: bool,
     as_json: bool,
 ) -> int:
-    target = None if output is None else user_path(output)
+    target = _target(output)
     kind = _kind(kind, as_json, target)
     if each_batch and kind == "markdown":
         raise InputError("--batches is for CSV. Drop it, or use --format csv.")
-    if target and target.is_file() and _is_report(target):
-        raise InputError(f"{target} is a report, and would be lost. Give --output another name.")
     found, entries = standings.load(_sources(reports), models, not without_power)
     if not found.models and not found.soaks:
         where = ", ".join(reports) or results_folder.DEFAULT
@@ -55,6 +54,24 @@ def export_command(
         # Without the mark, Excel reads a CSV file in the local code page.
         _write(target, text.encode("utf-8-sig" if kind == "csv" else "utf-8"))
     return DONE
+
+
+def _target(output: str | None) -> Path | None:
+    """None for standard output."""
+    if output is None or output == "-":
+        return None
+    target = user_path(output)
+    # These tests take a name that cannot be looked up as absent; writing to it then says why.
+    is_folder, is_file = os.path.isdir, os.path.isfile
+    if output.endswith("/") or is_folder(target):
+        raise InputError(
+            f"{target}/ names a folder. Give --output a file, such as {target / 'all.csv'}."
+        )
+    if in_the_way := next(filter(is_file, target.parents), None):
+        raise InputError(f"{in_the_way} is not a folder. Choose another place with --output.")
+    if is_file(target) and _is_report(target):
+        raise InputError(f"{target} is a report, and would be lost. Give --output another name.")
+    return target
 
 
 def _kind(given: str | None, as_json: bool, target: Path | None) -> str:

@@ -136,6 +136,11 @@ def test_csv_has_every_run_at_full_precision(bench, results):
     assert "mean_w, joules_per_item: the meter died" in lines["own.json"]["null_reasons"]
 
 
+def test_a_dash_is_standard_output(bench, results):
+    assert bench("export", "-o", "-").stdout == bench("export").stdout
+    assert not (bench.folder / "-").exists()
+
+
 def test_csv_by_batch_gives_the_reason_for_a_skipped_one(bench):
     save(bench.folder, a=report("a", skip_from=4))
     lines = lines_of(bench("export", "a.json", "--batches").stdout)
@@ -177,6 +182,9 @@ def test_markdown_renders_a_name_as_the_text_that_it_is(bench):
         ("export results/cut.json", "not valid JSON"),
         ("export -o all.xlsx", "End its name with .csv or .md"),
         ("export --format csv -o results/fast.json", "is a report, and would be lost"),
+        ("export -o new/", "names a folder. Give --output a file, such as new/all.csv"),
+        ("export -o results", "names a folder"),
+        ("export -o results/cut.json/all.csv", "results/cut.json is not a folder"),
         ("export --format md --batches", "--batches is for CSV"),
     ],
 )
