@@ -72,6 +72,16 @@ def test_a_daemons_queue_is_live_and_outlasts_the_daemon(bench, browser, daemon,
         bench("cancel", first)
         tab.page.wait_for_selector(f".card code:text('{second}')")
         assert "cancelled" in tab.text("[aria-label=Ended]")
+
+        tab.page.dblclick("[aria-label=Ended] code")
+        for place in ("[aria-label=Ended]", "nav a:text('Overview')"):
+            tab.page.focus(place)
+            with tab.redrawn():  # By itself, since it is live.
+                pass
+            assert tab.page.locator(place).evaluate("node => node === document.activeElement")
+            if "Ended" in place:
+                assert tab.page.evaluate("String(getSelection())") == first
+
         bench("cancel", second)
         daemon.stop()
         tab.page.wait_for_selector(".banner:has-text('out of reach')")
@@ -140,7 +150,10 @@ def test_the_keyboard_alone_sorts_a_leaderboard_and_compares_its_results(bench, 
             with tab.redrawn():
                 tab.page.keyboard.press(key)
 
-        tab.open("")
+        tab.open("").page.focus("#models")
+        for key in ("Enter", "Tab", "Escape"):
+            tab.page.keyboard.press(key)
+        assert has_focus(".menu:not([open]) summary")
         press("Enter", ".matrix thead a")
         press("Enter", "button[id$=mean_w]")
         assert [row["device"] for row in tab.rows()] == ["frugal", "fast"]

@@ -2,7 +2,7 @@
 
 /** Shows the page that the URL names, and shows it again when the results change. */
 (() => {
-  const { h, fill } = Dom;
+  const { h, fill, update } = Dom;
   const POLL_MS = 2000;
   const PAGES = new Map([
     ["", OverviewPage], ["model", BoardPage], ["compare", ComparePage], ["result", ResultPage],
@@ -32,10 +32,11 @@
     document.title = `${view.title} · accelbench`;
     Chart.release();
     frame(route, summary);
-    fill("head", view.head);
+    const put = view.live && shownPath === route.path ? update : fill;
+    put("head", view.head);
     // Replacing an input that is being typed in would close a phone's keyboard.
     if (navigated || !document.getElementById("controls").contains(focused)) fill("controls", view.controls);
-    fill("body", view.body);
+    put("body", view.body);
     shownPath = route.path;
     if (moved) {
       scrollTo(0, 0);
@@ -59,13 +60,13 @@
       h("summary", { id: "models", "aria-current": route.page === "model" && "page" }, "Leaderboards"),
       h("div", models.map(({ id, title }) => tab(`model/${id}`, title))));
     menu.open = shownPath === route.path && Boolean(document.querySelector(".menu[open]"));
-    fill("nav",
+    update("nav",
       h("a.brand", { href: Route.to("") }, h("img", { src: "static/icon.svg", alt: "" }), "accelbench"),
       tab("", "Overview"), models.length > 0 && [menu, tab("compare", "Compare")], remote && tab("live", "Queue"),
       unused > 0 && tab("files", "Not used ", Dom.badge(Format.whole(unused))));
     fill("status", unread > 0 && `Still reading ${Format.count(unread, "file")}, so the rankings are incomplete.`);
     fill("footer", h("p", verified), h("p", `accelbench ${release}`));
-    fill("tray", route.picks.length > 0 && route.page !== "compare" && [
+    update("tray", route.picks.length > 0 && route.page !== "compare" && [
       h("a.button", { href: Route.to("compare") }, `Compare ${Format.count(route.picks.length, "result")}`),
       h("button", { type: "button", onclick: () => Route.change({ pick: null }) }, "Clear"),
     ]);
@@ -93,7 +94,12 @@
     if (!Data.onDisk) setTimeout(poll, POLL_MS);
   }
 
-  const closeMenu = () => document.querySelector(".menu")?.removeAttribute("open");
+  function closeMenu() {
+    const menu = document.querySelector(".menu[open]");
+    if (menu?.contains(document.activeElement)) document.getElementById("models").focus();
+    menu?.removeAttribute("open");
+  }
+
   addEventListener("hashchange", () => attempt(() => show({ navigated: true })));
   addEventListener("viewchange", () => attempt(show));
   addEventListener("keydown", ({ key }) => key === "Escape" && closeMenu());

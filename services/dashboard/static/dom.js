@@ -21,6 +21,20 @@ const Dom = (() => {
 
   const fill = (id, ...children) =>
     document.getElementById(id).replaceChildren(...present(children));
+
+  /** As `fill`, but what has not changed stays, with its focus, its selection and its listeners. */
+  const update = (id, ...children) => mend(document.getElementById(id), h("div", children));
+  function mend(parent, fresh) {
+    const [before, after] = [[...parent.childNodes], [...fresh.childNodes]];
+    before.slice(after.length).forEach((node) => node.remove());
+    after.forEach((node, index) => {
+      const old = before[index];
+      if (!old) parent.append(node);
+      else if (old.cloneNode().isEqualNode(node.cloneNode())) mend(old, node);
+      else old.replaceWith(node);
+    });
+  }
+
   const unseen = (text) => h("span.unseen", text);
   const note = (...children) => h("p.note", children);
   const section = (title, ...children) => h("section", h("h2", title), children);
@@ -71,5 +85,5 @@ const Dom = (() => {
     return h("div.command", code, h("button", { type: "button", onclick: copy }, "Copy"));
   }
 
-  return { h, fill, unseen, note, section, list, badge, banner, advice, facts, scroller, table, command };
+  return { h, fill, update, unseen, note, section, list, badge, banner, advice, facts, scroller, table, command };
 })();

@@ -12,12 +12,13 @@ const LivePage = (() => {
     const head = [h("h1", title), h("p.lede", `${summary.remote} · live and read-only`)];
     if (live.unreachable) {
       const body = Dom.banner("warn", "The daemon is out of reach.", ` ${live.unreachable} This page keeps trying.`);
-      return { title, head, body };
+      return { title, head, body, live: true };
     }
     const row = (job) => [h("code", job.id), what(job), Format.date(job.submitted)];
     return {
       title,
       head,
+      live: true,
       body: [
         section("Running", live.running ? running(live) : note("Nothing is running.")),
         section("Waiting", live.queued.length === 0 ? note("Nothing is waiting.")
