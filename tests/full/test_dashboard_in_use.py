@@ -72,6 +72,7 @@ def test_a_daemons_queue_is_live_and_outlasts_the_daemon(bench, browser, daemon,
         bench("cancel", first)
         tab.page.wait_for_selector(f".card code:text('{second}')")
         assert "cancelled" in tab.text("[aria-label=Ended]")
+        assert tab.text("h2 code") == f"bench result JOB --remote {daemon.endpoint}"
 
         tab.page.dblclick("[aria-label=Ended] code")
         for place in ("[aria-label=Ended]", "nav a:text('Overview')"):
@@ -85,6 +86,7 @@ def test_a_daemons_queue_is_live_and_outlasts_the_daemon(bench, browser, daemon,
         bench("cancel", second)
         daemon.stop()
         tab.page.wait_for_selector(".banner:has-text('out of reach')")
+        tab.page.wait_for_selector(".banner code:text('bench serve')")
         daemon.start_again()
         tab.page.wait_for_selector(":text('Nothing is running')")
 

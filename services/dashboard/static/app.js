@@ -14,7 +14,7 @@
 
   const problemPage = (problem) => ({
     title: "Not found",
-    body: h("div.empty", h("h1", "Nothing to show"), h("p", problem), h("p", Route.link("", "Go to the overview"))),
+    body: h("div.empty", h("h1", "Nothing to show"), h("p", Dom.worded(problem)), h("p", Route.link("", "Go to the overview"))),
   });
 
   async function show({ navigated = false } = {}) {

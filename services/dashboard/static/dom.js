@@ -85,5 +85,5 @@ const Dom = (() => {
     return h("div.command", code, h("button", { type: "button", onclick: copy }, "Copy"));
   }
 
-  return { h, fill, update, unseen, note, section, list, badge, banner, advice, facts, scroller, table, command };
+  return { h, fill, update, unseen, note, section, list, badge, banner, worded, advice, facts, scroller, table, command };
 })();

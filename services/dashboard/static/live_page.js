@@ -4,6 +4,7 @@
 const LivePage = (() => {
   const { h, note, section, table } = Dom;
   const what = (job) => `${job.kind} of ${job.models.join(", ")}`;
+  const why = (job) => (job.reason ? Dom.worded(job.reason) : job.verdict && `verdict: ${job.verdict}`);
 
   async function render(_, summary) {
     const live = await Data.read("live");
@@ -11,7 +12,8 @@ const LivePage = (() => {
     const title = `Queue of ${live.device ?? summary.remote}`;
     const head = [h("h1", title), h("p.lede", `${summary.remote} · live and read-only`)];
     if (live.unreachable) {
-      const body = Dom.banner("warn", "The daemon is out of reach.", ` ${live.unreachable} This page keeps trying.`);
+      const body = Dom.banner("warn", "The daemon is out of reach.",
+        Dom.worded(` ${live.unreachable} This page keeps trying.`));
       return { title, head, body, live: true };
     }
     const row = (job) => [h("code", job.id), what(job), Format.date(job.submitted)];
@@ -23,9 +25,9 @@ const LivePage = (() => {
         section("Running", live.running ? running(live) : note("Nothing is running.")),
         section("Waiting", live.queued.length === 0 ? note("Nothing is waiting.")
           : table("Waiting", ["Job", "What", "Submitted", "Jobs ahead#"], live.queued.map((job) => [...row(job), job.ahead]))),
-        live.ended.length > 0 && section(["Ended", h("small", h("code", "bench result JOB"), " saves a job's report.")],
+        live.ended.length > 0 && section(["Ended", h("small", h("code", `bench result JOB --remote ${summary.remote}`), " saves a job's report.")],
           table("Ended", ["Job", "What", "Submitted", "State", "Why"], live.ended.map((job) =>
-            [...row(job), Format.state(job.state), job.reason ?? (job.verdict && `verdict: ${job.verdict}`)]))),
+            [...row(job), Format.state(job.state), why(job)]))),
       ],
     };
   }
