@@ -103,6 +103,13 @@ def test_prefill_and_published_weights_reach_the_terminal_and_the_exports(bench)
     ]
 
 
+def test_models_chooses_among_soaks_too(bench, results):
+    (line,) = lines_of(bench("export", "--models", "model0").stdout)
+    assert line["file"] == "soak.json"
+    assert "Soak of" not in bench("leaderboard", "--models", "mobilenetv2").stdout
+    assert "Choose from: model0." in bench.refusal("export", "results/soak.json", "--models", "vit")
+
+
 def test_an_empty_folder_says_what_to_run(bench):
     assert "bench run --models mobilenetv2" in bench("leaderboard").stdout
 
@@ -127,6 +134,11 @@ def test_csv_has_every_run_at_full_precision(bench, results):
     assert slow["memory_is_lower_bound"] == "True"
     assert (lines["cheat.json"]["total"], lines["own.json"]["mean_w"]) == ("", "")
     assert "mean_w, joules_per_item: the meter died" in lines["own.json"]["null_reasons"]
+
+
+def test_a_dash_is_standard_output(bench, results):
+    assert bench("export", "-o", "-").stdout == bench("export").stdout
+    assert not (bench.folder / "-").exists()
 
 
 def test_csv_by_batch_gives_the_reason_for_a_skipped_one(bench):
@@ -170,6 +182,9 @@ def test_markdown_renders_a_name_as_the_text_that_it_is(bench):
         ("export results/cut.json", "not valid JSON"),
         ("export -o all.xlsx", "End its name with .csv or .md"),
         ("export --format csv -o results/fast.json", "is a report, and would be lost"),
+        ("export -o new/", "names a folder. Give --output a file, such as new/all.csv"),
+        ("export -o results", "names a folder"),
+        ("export -o results/cut.json/all.csv", "results/cut.json is not a folder"),
         ("export --format md --batches", "--batches is for CSV"),
     ],
 )
