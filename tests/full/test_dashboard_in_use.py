@@ -91,6 +91,16 @@ def test_a_daemons_queue_is_live_and_outlasts_the_daemon(bench, browser, daemon,
         tab.page.wait_for_selector(":text('Nothing is running')")
 
 
+def test_the_queue_shows_a_soak_that_broke_a_limit_as_failed(bench, browser, daemon, relu):
+    daemon.start()
+    limit = {"soak": {"max_p99_ms": 1e-4}}
+    bench("soak", "--models", relu, "--duration", "2s", "--rate", "200", "--detach", config=limit)
+    with Tab(browser, Dashboard(bench, "results", "--remote", daemon.endpoint).url) as tab:
+        tab.open("live")
+        assert "failed" in tab.text("[aria-label=Ended] .badge.bad")
+        assert daemon.query("SELECT state FROM jobs")[0][0] == "done"
+
+
 def test_a_run_of_every_official_model_shows_prefill_and_published_weights(bench, browser):
     results = [result(official=entry.name, ms=500) for entry in catalogue.entries()]
     language = report("pi", official="qwen3-0.6b", ms=250, threads=4)

@@ -4,7 +4,8 @@
 const LivePage = (() => {
   const { h, note, section, table } = Dom;
   const what = (job) => `${job.kind} of ${job.models.join(", ")}`;
-  const why = (job) => (job.reason ? Dom.worded(job.reason) : job.verdict && `verdict: ${job.verdict}`);
+  /** A soak that broke a limit is "done" too, which would look like a pass. */
+  const outcome = (job) => (job.state === "done" && job.verdict) || job.state;
 
   async function render(_, summary) {
     const live = await Data.read("live");
@@ -26,8 +27,8 @@ const LivePage = (() => {
         section("Waiting", live.queued.length === 0 ? note("Nothing is waiting.")
           : table("Waiting", ["Job", "What", "Submitted", "Jobs ahead#"], live.queued.map((job) => [...row(job), job.ahead]))),
         live.ended.length > 0 && section(["Ended", h("small", h("code", `bench result JOB --remote ${summary.remote}`), " saves a job's report.")],
-          table("Ended", ["Job", "What", "Submitted", "State", "Why"], live.ended.map((job) =>
-            [...row(job), Format.state(job.state), why(job)]))),
+          table("Ended", ["Job", "What", "Submitted", "Outcome", "Why"], live.ended.map((job) =>
+            [...row(job), Format.state(outcome(job)), job.reason && Dom.worded(job.reason)]))),
       ],
     };
   }
