@@ -32,7 +32,7 @@
     document.title = `${view.title} · accelbench`;
     Chart.release();
     frame(route, summary);
-    const put = view.live && shownPath === route.path ? update : fill;
+    const put = route.page === "live" && shownPath === route.path ? update : fill;
     put("head", view.head);
     // Replacing an input that is being typed in would close a phone's keyboard.
     if (navigated || !document.getElementById("controls").contains(focused)) fill("controls", view.controls);

@@ -15,13 +15,12 @@ const LivePage = (() => {
     if (live.unreachable) {
       const body = Dom.banner("warn", "The daemon is out of reach.",
         Dom.worded(` ${live.unreachable} This page keeps trying.`));
-      return { title, head, body, live: true };
+      return { title, head, body };
     }
     const row = (job) => [h("code", job.id), what(job), Format.date(job.submitted)];
     return {
       title,
       head,
-      live: true,
       body: [
         section("Running", live.running ? running(live) : note("Nothing is running.")),
         section("Waiting", live.queued.length === 0 ? note("Nothing is waiting.")
