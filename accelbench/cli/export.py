@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -61,16 +61,17 @@ def _target(output: str | None) -> Path | None:
     if output is None or output == "-":
         return None
     target = user_path(output)
-    # These tests take a name that cannot be looked up as absent; writing to it then says why.
-    is_folder, is_file = os.path.isdir, os.path.isfile
-    if output.endswith("/") or is_folder(target):
-        raise InputError(
-            f"{target}/ names a folder. Give --output a file, such as {target / 'all.csv'}."
-        )
-    if in_the_way := next(filter(is_file, target.parents), None):
-        raise InputError(f"{in_the_way} is not a folder. Choose another place with --output.")
-    if is_file(target) and _is_report(target):
-        raise InputError(f"{target} is a report, and would be lost. Give --output another name.")
+    with suppress(OSError):  # Writing to a name that cannot be looked up says why.
+        if output.endswith("/") or target.is_dir():
+            raise InputError(
+                f"{target}/ names a folder. Give --output a file, such as {target / 'all.csv'}."
+            )
+        if in_the_way := next(filter(Path.is_file, target.parents), None):
+            raise InputError(f"{in_the_way} is not a folder. Choose another place with --output.")
+        if target.is_file() and _is_report(target):
+            raise InputError(
+                f"{target} is a report, and would be lost. Give --output another name."
+            )
     return target
 
 
