@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from accelbench.backends.findings import Artifact, Built, Findings, Identity
+from accelbench.backends.findings import Artifact, Built, Executed, Findings, Identity
 from accelbench.backends.kind import Kind
 from accelbench.errors import one_line
 from accelbench.graph.signature import Declared
@@ -50,6 +50,17 @@ class Work:
     is_artifact: bool = False  # `model` was converted elsewhere, and given with `--artifact`.
 
 
+@dataclass(frozen=True, kw_only=True)
+class Stages:
+    """A call in parts, to be made in this order. Leave out those that cannot be made alone."""
+
+    prepare: Callable[[], object] | None = None  # Hands the bound inputs to the device.
+    run: Callable[[], object] | None = None  # Submits and waits. Without it, no part is used.
+    read_back: Callable[[], object] | None = None  # Brings the outputs to the caller.
+    in_call: bool = True  # False if the timed call is `run` alone, since it works in place.
+    why_not: str = "the backend makes the call in one piece"
+
+
 class Session(ABC):
     """A loaded model."""
 
@@ -68,6 +79,10 @@ class Session(ABC):
     def findings(self) -> Findings:
         """Asked after the calls, in every process that measures."""
         return Findings()
+
+    def stages(self) -> Stages:
+        """The last bound call in parts, for `bench diagnose`."""
+        return Stages()
 
     def sibling(self) -> Session | None:
         """A session for another stream that shares the weights. With None, it is loaded again."""
@@ -104,6 +119,21 @@ class SelfTimedSession(Session):
     @abstractmethod
     def time(self, stretch: Stretch) -> Stamped:
         """Call with the bound feed."""
+
+
+class Profiler(ABC):
+    """A loaded model whose runtime times each operator."""
+
+    @abstractmethod
+    def call(self) -> None:
+        """One call with `work.feed()`, as near to the timed one as can be."""
+
+    @abstractmethod
+    def finish(self, calls: Sequence[int]) -> list[Executed]:
+        """Asked once. What ran, in order, with its times in these calls, numbered from 0."""
+
+    def note(self) -> None:  # noqa: B027
+        """Untimed, after each call, for a runtime that keeps only its last call's times."""
 
 
 class Backend(ABC):
@@ -144,6 +174,10 @@ class Backend(ABC):
             return session.findings()
         finally:
             session.close()
+
+    def profiler(self, work: Work) -> Profiler:
+        """For `bench diagnose`, in a process that measures nothing else."""
+        raise CannotRunError(f"{self.choice.label} does not time its operators")
 
     def explain(self, error: Exception) -> str:
         """An exception's message, without the runtime's boilerplate."""

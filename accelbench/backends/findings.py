@@ -46,3 +46,21 @@ class Findings(Record, frozen=True, kw_only=True):
     browser: Browser | None = None
     # By field, why it is left out. The key `memory` says that the runtime is in no process of ours.
     unknown: NullReasons = field(default_factory=dict)
+
+
+class Operand(Record, frozen=True, kw_only=True):
+    dtype: str  # As NumPy names it, or such as `bfloat16` and `int4`.
+    shape: tuple[int, ...]
+
+
+class Executed(Record, frozen=True, kw_only=True):
+    """One operator that a runtime ran. Leave out whatever it does not tell."""
+
+    name: str
+    operator: str  # By its name in ONNX, if it has one.
+    times_ns: list[float]  # For each call that was asked for, summed over its turns in that call.
+    turns: float = 1  # In a call. More in a loop's body, and fewer in a branch.
+    fell_back: bool = False  # It ran on the CPU, and another device was asked for.
+    inputs: list[Operand] | None = None
+    outputs: list[Operand] | None = None
+    sources: list[str] = field(default_factory=list)  # The ONNX nodes that went into it, by name.
