@@ -2,7 +2,7 @@
 
 import sys
 
-from accelbench.cli.exit_codes import INTERRUPTED
+from accelbench.exit_codes import INTERRUPTED
 
 
 def main() -> None:

@@ -9,11 +9,12 @@ from contextlib import closing
 from msgspec import field
 from msgspec.structs import replace
 
-from accelbench import __version__, paths
+from accelbench import __version__, identity, paths
+from accelbench.availability import BackendState, SensorState
 from accelbench.backends import ort_builds
-from accelbench.host import cpus, identity
+from accelbench.host import cpus
 from accelbench.job import PowerSettings
-from accelbench.report import Device, Record, Scope
+from accelbench.report import Device, Record
 
 # Tested on replayed files and stand-ins only; docs/boards.md has the same list.
 NOT_RUN_ON_HARDWARE = [
@@ -30,24 +31,6 @@ NOT_RUN_ON_HARDWARE = [
         "rockchip",
     ),
 ]
-
-
-class BackendState(Record, frozen=True, kw_only=True):
-    name: str
-    devices: tuple[str, ...]
-    version: str | None = None
-    reason: str | None = None  # Why it cannot be used.
-    python: str | None = None  # If it is in another interpreter.
-
-
-class SensorState(Record, frozen=True, kw_only=True):
-    name: str
-    scope: Scope | None = None
-    value: float | None = None
-    unit: str | None = None
-    reason: str | None = None  # Why there is no value.
-    parent: str | None = None  # The power channel that already counts this one.
-    has_hardware: bool = True  # False for a kind of sensor that this machine lacks.
 
 
 class Environment(Record, frozen=True, kw_only=True):

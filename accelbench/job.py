@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from accelbench.report import Model, Record, Reference, Scope, Weights
-from accelbench.soak.evidence import SoakPlan
+from accelbench.soak_evidence import SoakPlan
 
 SITE_FILE = "site.json"  # In the run's folder.
 

@@ -7,8 +7,8 @@ from typing import Union
 
 import msgspec
 
-from accelbench.backends.findings import Artifact, Findings, Identity
-from accelbench.graph.signature import Declared
+from accelbench.backend_findings import Artifact, Findings, Identity
+from accelbench.declaration import Declared
 from accelbench.job import BackendChoice, GivenFile, ModelRequest, PowerSettings
 from accelbench.report import (
     Channel,
@@ -25,7 +25,7 @@ from accelbench.report import (
     Timing,
     Window,
 )
-from accelbench.soak.evidence import Interval
+from accelbench.soak_evidence import Interval
 
 
 class Message(msgspec.Struct, frozen=True, kw_only=True, tag=True):

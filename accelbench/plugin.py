@@ -10,6 +10,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from accelbench.backend_findings import Artifact, Built, Findings, Identity
     from accelbench.backends.base import (
         Backend,
         CannotRunError,
@@ -20,9 +21,7 @@ if TYPE_CHECKING:
         Work,
     )
     from accelbench.backends.conversions import convert
-    from accelbench.backends.findings import Artifact, Built, Findings, Identity
     from accelbench.backends.kind import Device, Kind, Option
-    from accelbench.backends.tools import Tool
     from accelbench.errors import InputError
     from accelbench.job import BackendChoice
     from accelbench.measure.feeds import Tensors
@@ -35,6 +34,7 @@ if TYPE_CHECKING:
         PowerSensor,
         TemperatureSensor,
     )
+    from accelbench.tools import Tool
 
 __all__ = [
     "Artifact",
@@ -68,9 +68,9 @@ __all__ = [
 _HOMES = {
     "backends.base": "Backend CannotRunError SelfTimedSession Session Stamped Stretch Work",
     "backends.conversions": "convert",
-    "backends.findings": "Artifact Built Findings Identity",
+    "backend_findings": "Artifact Built Findings Identity",
     "backends.kind": "Device Kind Option",
-    "backends.tools": "Tool",
+    "tools": "Tool",
     "errors": "InputError",
     "job": "BackendChoice",
     "measure.feeds": "Tensors",

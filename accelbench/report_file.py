@@ -15,7 +15,7 @@ import msgspec
 
 from accelbench.errors import InputError, one_line
 from accelbench.report import FORMAT, RULES, Report
-from accelbench.soak.report import SoakReport
+from accelbench.soak_report import SoakReport
 from accelbench.textfile import parse_json, read_text
 
 LIMIT_MB = 64

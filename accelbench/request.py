@@ -9,13 +9,13 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from accelbench import config, report_file
-from accelbench.analysis.verify import verify
 from accelbench.config import Config, ModelSection
 from accelbench.errors import InputError, one_line, suggest
 from accelbench.job import Baseline
 from accelbench.measure import score
 from accelbench.protocol import ModelSpec
 from accelbench.report import Reference, Weights
+from accelbench.verification.verify import verify
 from accelbench.zoo import catalogue
 
 

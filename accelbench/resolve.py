@@ -17,7 +17,7 @@ from accelbench.config import Config, PowerSection, SoakSection
 from accelbench.errors import InputError, one_line, suggest
 from accelbench.job import BackendChoice, GivenFile, Job, Limits, ModelRequest, PowerSettings, Site
 from accelbench.protocol import JobSpec, ModelSpec
-from accelbench.soak.evidence import SoakLimits, SoakPlan
+from accelbench.soak_evidence import SoakLimits, SoakPlan
 from accelbench.zoo import catalogue
 
 _MOST_STRANDS = 32

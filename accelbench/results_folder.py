@@ -14,7 +14,7 @@ from accelbench.errors import InputError
 from accelbench.ranking.entries import Entry, SoakEntry, entries_of, soak_entry
 from accelbench.ranking.words import FIRST_RUN, plain
 from accelbench.report import Record, Report
-from accelbench.soak.report import SoakReport
+from accelbench.soak_report import SoakReport
 
 DEFAULT = "results"
 SITE_MARK = ".accelbench-site"  # In a folder that `bench visualize --export` wrote.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import zmq
 from msgspec.structs import replace
 
+from accelbench.backend_findings import Findings
 from accelbench.backends.base import Backend
-from accelbench.backends.findings import Findings
 from accelbench.backends.registry import open_backend
 from accelbench.errors import one_line
 from accelbench.host import own_memory

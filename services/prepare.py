@@ -57,7 +57,7 @@ def perform(task: m.Message, teller: _Teller) -> m.Message:
     if isinstance(task, m.Examine):
         return backend_tasks.examine(task.prepared, task.batch, teller.notice)
     if isinstance(task, m.PrepareModel):
-        from accelbench.measure import preparation
+        from accelbench import preparation
 
         request = task.request
         runtime = task.runtime or backend_tasks.identify(request.backend, request.artifacts)

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from accelbench import artifacts, config, resolve
+from accelbench import artifacts, config, preparation, resolve
 from accelbench.config import Config, DaemonSection, ModelSection, PowerSection
 from accelbench.errors import InputError
 from accelbench.job import BackendChoice, GivenFile
-from accelbench.measure import given, preparation
+from accelbench.measure import given
 from accelbench.measure.backend_tasks import identify
 from accelbench.protocol import LONGEST_NOTES, ArtifactSpec, JobSpec, ModelSpec
 

@@ -9,8 +9,8 @@ import pytest
 from msgspec.structs import replace
 
 from accelbench import report_file
-from accelbench.analysis.verify import verify
 from accelbench.ranking.entries import entries_of
+from accelbench.verification.verify import verify
 
 from support import first_release, models
 from support.dashboard import Dashboard

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from accelbench import report_file
-from accelbench.host.identity import read_clock
+from accelbench.identity import read_clock
 from accelbench.measure.conclude import conclude
 from accelbench.report import FORMAT, RULES, Device, Report
 

@@ -1,1 +1,1 @@
-"""Judging finished results: warnings and verification."""
+"""Judging finished results: their warnings."""

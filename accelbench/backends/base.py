@@ -12,10 +12,10 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from accelbench.backends.findings import Artifact, Built, Executed, Findings, Identity
+from accelbench.backend_findings import Artifact, Built, Executed, Findings, Identity
 from accelbench.backends.kind import Kind
+from accelbench.declaration import Declared
 from accelbench.errors import one_line
-from accelbench.graph.signature import Declared
 from accelbench.job import BackendChoice
 from accelbench.measure.feeds import Tensors
 from accelbench.report import ModelInput, Reason, SkipKind

@@ -17,8 +17,8 @@ import msgspec
 from msgspec.structs import replace
 
 from accelbench import paths
+from accelbench.backend_findings import Artifact
 from accelbench.backends.base import size_on_disk
-from accelbench.backends.findings import Artifact
 from accelbench.errors import InputError
 from accelbench.report import Conversion
 from accelbench.zoo.digests import files_hash

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from accelbench import lifetime
 from accelbench.backends.base import CannotRunError
-from accelbench.backends.tools import Tool
+from accelbench.tools import Tool
 from accelbench.zoo.digests import files_hash
 
 # A script of ours says why it will not go on with `sys.exit("accelbench-refuses: ...")`.

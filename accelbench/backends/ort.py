@@ -16,9 +16,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from accelbench.backend_findings import Findings, Identity
 from accelbench.backends import ort_builds, ort_profile, ort_providers
 from accelbench.backends.base import Backend, CannotRunError, Work, classify, size_on_disk
-from accelbench.backends.findings import Findings, Identity
 from accelbench.backends.ort_providers import CPU, CUDA, PROVIDERS
 from accelbench.backends.ort_session import OrtSession, plain_caller
 from accelbench.backends.registry import install_hint

@@ -13,9 +13,9 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from accelbench.backends import narrow
+from accelbench.backend_findings import Findings
 from accelbench.backends.base import Session
-from accelbench.backends.findings import Findings
+from accelbench.graph import narrow
 from accelbench.measure.feeds import Tensors
 
 # Read at import; without it the runtime uploads usage data, on Linux too.

@@ -15,11 +15,11 @@ import msgspec
 from msgspec.structs import replace
 
 from accelbench import lifetime
+from accelbench.availability import BackendState
 from accelbench.backends import interpreters, registry, vendors
-from accelbench.backends.tools import Tool
-from accelbench.environment import BackendState
 from accelbench.errors import InputError, one_line
 from accelbench.job import BackendChoice
+from accelbench.tools import Tool
 
 _PATIENCE_S = 40.0
 # A machine has one of these at most, so they share a child, which takes a board a second to start.

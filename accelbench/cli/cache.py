@@ -13,10 +13,10 @@ from msgspec.structs import asdict
 from accelbench import paths
 from accelbench.backends import conversions
 from accelbench.cli import terminal
-from accelbench.cli.exit_codes import DONE
 from accelbench.cli.models import official_entries, progress_of
 from accelbench.cli.terminal import number, text
 from accelbench.errors import InputError
+from accelbench.exit_codes import DONE
 from accelbench.host import lock
 from accelbench.report_file import to_json
 from accelbench.toolchains import places, store

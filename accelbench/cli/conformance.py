@@ -11,10 +11,10 @@ import click
 
 from accelbench.backends import interpreters, registry
 from accelbench.cli import terminal
-from accelbench.cli.exit_codes import ANSWER_IS_NO, DONE
 from accelbench.cli.flags import backend_options
 from accelbench.conformance.checks import CHECKS, Status, Verdict
 from accelbench.errors import InputError, one_line, suggest
+from accelbench.exit_codes import ANSWER_IS_NO, DONE
 from accelbench.job import BackendChoice
 from accelbench.report_file import to_json
 

@@ -10,11 +10,12 @@ import click
 from msgspec import field
 from msgspec.structs import replace
 
+from accelbench import output_file
 from accelbench.backends import conversions, interpreters
 from accelbench.backends.base import CannotRunError
-from accelbench.cli import flags, output_file, terminal
-from accelbench.cli.exit_codes import ANSWER_IS_NO, DONE
+from accelbench.cli import flags, terminal
 from accelbench.errors import InputError
+from accelbench.exit_codes import ANSWER_IS_NO, DONE
 from accelbench.importers import converter, origins, sources
 from accelbench.measure.figures import check_of
 from accelbench.report import Check, Conversion, NullReasons, Record

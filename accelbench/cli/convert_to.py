@@ -14,16 +14,17 @@ from msgspec.structs import replace
 from accelbench import config
 from accelbench.backends import interpreters
 from accelbench.cli import flags, terminal
-from accelbench.cli.exit_codes import ANSWER_IS_NO, DONE
 from accelbench.cli.models import progress_of
 from accelbench.cli.source import source_of
 from accelbench.errors import InputError
+from accelbench.exit_codes import ANSWER_IS_NO, DONE
 from accelbench.exporters import elsewhere, job, wishes
 from accelbench.exporters.vendor import Wish
 from accelbench.graph.describe import open_file
-from accelbench.measure import pruned, rules
+from accelbench.measure import rules
 from accelbench.protocol import MOST_ARTIFACTS
 from accelbench.report_file import to_json
+from accelbench.surgery import pruned
 from accelbench.surgery.files import Source
 from accelbench.zoo.catalogue import Entry
 

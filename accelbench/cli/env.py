@@ -9,12 +9,13 @@ import msgspec
 from msgspec.structs import replace
 
 from accelbench import environment, resolve
+from accelbench.availability import BackendState
 from accelbench.cli import env_sensors, terminal
-from accelbench.cli.exit_codes import DONE
 from accelbench.cli.flags import SiteFlags, user_path
 from accelbench.cli.terminal import number
-from accelbench.environment import BackendState, Environment
+from accelbench.environment import Environment
 from accelbench.errors import InputError
+from accelbench.exit_codes import DONE
 from accelbench.report_file import to_json
 
 

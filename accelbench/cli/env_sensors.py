@@ -14,11 +14,11 @@ import msgspec
 from rich.live import Live
 from rich.table import Table
 
+from accelbench.availability import SensorState
 from accelbench.cli import terminal
-from accelbench.cli.exit_codes import ANSWER_IS_NO, DONE, INTERRUPTED
 from accelbench.cli.terminal import number, text
-from accelbench.environment import SensorState
 from accelbench.errors import InputError
+from accelbench.exit_codes import ANSWER_IS_NO, DONE, INTERRUPTED
 from accelbench.host import lock
 from accelbench.job import PowerSettings
 from accelbench.measure.power_source import METER_CHANNELS

@@ -11,11 +11,11 @@ import click
 
 from accelbench import report_file, results_folder
 from accelbench.cli import standings
-from accelbench.cli.exit_codes import DONE
 from accelbench.cli.export_csv import to_csv
 from accelbench.cli.export_markdown import to_markdown
 from accelbench.cli.flags import user_path
 from accelbench.errors import InputError, one_line
+from accelbench.exit_codes import DONE
 from accelbench.results_folder import Source
 from accelbench.textfile import read_text
 

@@ -9,11 +9,12 @@ import click
 from msgspec.structs import asdict
 
 from accelbench.cli import flags, terminal
-from accelbench.cli.exit_codes import DONE
 from accelbench.cli.terminal import number
+from accelbench.declaration import Declared
 from accelbench.errors import one_line
+from accelbench.exit_codes import DONE
 from accelbench.graph.describe import Description, describe_entry, describe_file
-from accelbench.graph.signature import Declared, settle, write_shape
+from accelbench.graph.signature import settle, write_shape
 from accelbench.measure.figures import MB
 from accelbench.report_file import to_json
 from accelbench.request import find_model

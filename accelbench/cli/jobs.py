@@ -8,12 +8,12 @@ import click
 
 from accelbench import protocol as p
 from accelbench.cli import attend, outcome, terminal
-from accelbench.cli.exit_codes import DONE
 from accelbench.cli.flags import user_path
 from accelbench.cli.progress import clock_time
 from accelbench.cli.stopping import Stop
 from accelbench.client import address
 from accelbench.client.session import Session
+from accelbench.exit_codes import DONE
 from accelbench.report_file import Destination, to_json
 
 

@@ -9,9 +9,9 @@ from rich.console import Console
 
 from accelbench import results_folder
 from accelbench.cli import leaderboard_table, standings, terminal
-from accelbench.cli.exit_codes import DONE
 from accelbench.cli.flags import user_path
 from accelbench.cli.terminal import text
+from accelbench.exit_codes import DONE
 from accelbench.ranking.board import Board, Group
 from accelbench.report_file import to_json
 

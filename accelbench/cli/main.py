@@ -11,26 +11,34 @@ from typing import NoReturn
 import click
 
 from accelbench import __version__
-from accelbench.cli import commands, result_commands
-from accelbench.cli.exit_codes import ANSWER_IS_NO, BAD_INPUT, INTERRUPTED
+from accelbench.cli.tasks import TASKS
 from accelbench.errors import InputError, one_line, suggest
+from accelbench.exit_codes import ANSWER_IS_NO, BAD_INPUT, INTERRUPTED
 
 
 class _Group(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for task, commands in TASKS.items():
+            with formatter.section(task):
+                formatter.write_dl(
+                    [(f"{one.name:{width}}", one.get_short_help_str(200)) for one in commands]
+                )
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in self.commands:
+        if args[0] not in self.commands and not ctx.resilient_parsing:
             raise InputError(f"Unknown command {args[0]!r}. {suggest(args[0], self.commands)}")
         return super().resolve_command(ctx, args)
 
 
 @click.group(
     cls=_Group,
-    commands=[*commands.ALL, *result_commands.ALL],
+    commands=[command for commands in TASKS.values() for command in commands],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Start with: bench run --models mobilenetv2",
 )
@@ -44,6 +52,10 @@ def dispatch() -> NoReturn:
         sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if "_BENCH_COMPLETE" in os.environ:
+        from accelbench.cli import shells
+
+        shells.prepare(bench)
     try:
         sys.exit(bench.main(prog_name="bench", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -11,10 +11,10 @@ import click
 
 from accelbench import config
 from accelbench.cli import progress, terminal
-from accelbench.cli.exit_codes import ANSWER_IS_NO, DONE
 from accelbench.cli.flags import split_names, user_path
 from accelbench.cli.terminal import number
 from accelbench.errors import InputError
+from accelbench.exit_codes import ANSWER_IS_NO, DONE
 from accelbench.measure import rules
 from accelbench.protocol import Event
 from accelbench.report import Weights

@@ -8,14 +8,15 @@ from typing import TypeVar
 
 import click
 
+from accelbench import output_file
 from accelbench.backends import ort_required, paddlelite
 from accelbench.backends.base import CannotRunError
 from accelbench.backends.paddlelite import tailoring
-from accelbench.cli import flags, output_file
-from accelbench.cli.exit_codes import ANSWER_IS_NO, DONE
+from accelbench.cli import flags
 from accelbench.cli.models import progress_of
 from accelbench.cli.ops_table import graph_of, labelled
 from accelbench.errors import InputError, one_line, suggest
+from accelbench.exit_codes import ANSWER_IS_NO, DONE
 from accelbench.report_file import to_json
 from accelbench.surgery.files import Source
 from accelbench.zoo.catalogue import Entry

@@ -10,9 +10,9 @@ from rich.table import Table
 
 from accelbench import request
 from accelbench.cli import flags, terminal
-from accelbench.cli.exit_codes import DONE
 from accelbench.cli.terminal import text
 from accelbench.errors import InputError, one_line, suggest
+from accelbench.exit_codes import DONE
 from accelbench.graph import flatten, needs
 from accelbench.graph.needs import Operator, Step
 from accelbench.graph.schema import onnx

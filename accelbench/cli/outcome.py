@@ -11,11 +11,11 @@ import msgspec
 
 from accelbench import report_file
 from accelbench.cli import progress, summary
-from accelbench.cli.exit_codes import ANSWER_IS_NO, DONE, INTERRUPTED
 from accelbench.errors import InputError
+from accelbench.exit_codes import ANSWER_IS_NO, DONE, INTERRUPTED
 from accelbench.protocol import JobInfo
 from accelbench.report import Report
-from accelbench.soak.report import SoakReport
+from accelbench.soak_report import SoakReport
 
 
 class Fetched(NamedTuple):

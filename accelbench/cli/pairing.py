@@ -10,8 +10,8 @@ from pathlib import Path
 import click
 
 from accelbench import endpoints, paths
-from accelbench.cli.exit_codes import DONE
 from accelbench.errors import InputError, one_line, suggest
+from accelbench.exit_codes import DONE
 from accelbench.keys import DEFAULT_PORT, Board, Keyring, pairing_hint, parse_key
 from accelbench.report_file import to_json
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 from accelbench.cli import options
-from accelbench.cli.exit_codes import ANSWER_IS_NO, DONE
 from accelbench.errors import InputError
+from accelbench.exit_codes import ANSWER_IS_NO, DONE
 
 _Reporters = tuple[Callable[[str], None], Callable[[str, float], None]]
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from accelbench.cli import options
-from accelbench.cli.exit_codes import ANSWER_IS_NO, DONE
+from accelbench.exit_codes import ANSWER_IS_NO, DONE
 
 if TYPE_CHECKING:
     from accelbench.surgery.pruning.job import Pruned

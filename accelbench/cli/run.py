@@ -10,11 +10,11 @@ import click
 from accelbench import endpoints, paths, resolve
 from accelbench.backends import interpreters
 from accelbench.backends.registry import KINDS
-from accelbench.cli.exit_codes import DONE
 from accelbench.cli.flags import MeasureFlags, user_path
 from accelbench.cli.stopping import Stop
 from accelbench.config import Config
 from accelbench.errors import InputError
+from accelbench.exit_codes import DONE
 from accelbench.host import cpus
 from accelbench.job import Job
 from accelbench.private import private_supervisor

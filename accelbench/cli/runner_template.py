@@ -23,8 +23,8 @@ def runner_template(language: str, folder: str, as_json: bool) -> int:
     from pathlib import Path
 
     from accelbench.backends import runner
-    from accelbench.cli.exit_codes import DONE
     from accelbench.errors import InputError, one_line
+    from accelbench.exit_codes import DONE
     from accelbench.report_file import to_json
 
     target = Path(os.path.expanduser(folder))  # noqa: PTH111

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from accelbench.cli.exit_codes import DONE
 from accelbench.errors import InputError
+from accelbench.exit_codes import DONE
 
 _listen = click.option(
     "--listen",
@@ -26,9 +26,9 @@ def service() -> None:
 @_listen
 def print_(listen: tuple[str, ...]) -> int:
     """Print the unit for this installation's paths."""
-    from accelbench.host import install
-    from accelbench.host.installation import Installation
-    from accelbench.host.system import RUNNING
+    from accelbench.installer import install
+    from accelbench.installer.installation import Installation
+    from accelbench.installer.system import RUNNING
 
     installation = Installation.current()
     click.echo(install.render(RUNNING, installation, listen), nl=False)
@@ -48,9 +48,9 @@ def print_(listen: tuple[str, ...]) -> int:
 def install_(allow: tuple[str, ...], listen: tuple[str, ...], root: str | None) -> int:
     """Install or upgrade the service, and start it."""
     from accelbench import keys
-    from accelbench.host import install, listening, unit
-    from accelbench.host.installation import Installation
-    from accelbench.host.system import RUNNING, System
+    from accelbench.installer import install, listening, unit
+    from accelbench.installer.installation import Installation
+    from accelbench.installer.system import RUNNING, System
 
     system = RUNNING if root is None else System(_staging_folder(root))
     installation = Installation.current()
@@ -86,7 +86,7 @@ def _staging_folder(text: str) -> Path:
 
 
 def _warn(obstacle: str | None) -> None:
-    from accelbench.host.installation import REMEDY
+    from accelbench.installer.installation import REMEDY
 
     if obstacle:
         click.echo(f"Warning: {obstacle} {REMEDY}", err=True)

@@ -10,9 +10,9 @@ import click
 from accelbench.backends import interpreters
 from accelbench.backends.browser import chromium
 from accelbench.cli import terminal
-from accelbench.cli.exit_codes import DONE
 from accelbench.cli.flags import user_path
 from accelbench.errors import InputError
+from accelbench.exit_codes import DONE
 from accelbench.report_file import to_json
 from accelbench.toolchains import places, store
 from accelbench.toolchains.recipes import RECIPES

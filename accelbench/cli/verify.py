@@ -5,11 +5,11 @@ from __future__ import annotations
 import click
 
 from accelbench import report_file
-from accelbench.analysis.discrepancy import Discrepancy
-from accelbench.analysis.verify import verify
-from accelbench.cli.exit_codes import ANSWER_IS_NO, DONE
 from accelbench.cli.flags import user_path
 from accelbench.errors import one_line
+from accelbench.exit_codes import ANSWER_IS_NO, DONE
+from accelbench.verification.discrepancy import Discrepancy
+from accelbench.verification.verify import verify
 
 _MOST_SHOWN = 40
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import psutil
 
 from accelbench import lifetime, paths
-from accelbench.backends.tools import Tool
 from accelbench.errors import one_line
 from accelbench.host import lock
 from accelbench.lifetime import describe_exit
 from accelbench.toolchains import places
+from accelbench.tools import Tool
 
 _POLL_S = 0.01
 _LOCK_RETRY_S = 0.5

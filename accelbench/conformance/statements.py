@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from accelbench.backends.findings import Findings, Identity
+from accelbench.backend_findings import Findings, Identity
 from accelbench.backends.registry import open_backend
 from accelbench.conformance.checks import FaultError
 from accelbench.conformance.subject import NotRunError, Subject, as_sent

@@ -9,8 +9,8 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
+from accelbench.backend_findings import Findings
 from accelbench.backends.base import Backend, Session
-from accelbench.backends.findings import Findings
 from accelbench.backends.registry import open_backend
 from accelbench.conformance.checks import FaultError, SkipError
 from accelbench.measure import backend_tasks, disclose, precision

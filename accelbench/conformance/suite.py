@@ -13,14 +13,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from accelbench import config, lifetime
-from accelbench.backends.findings import Artifact
+from accelbench import config, lifetime, preparation
+from accelbench.backend_findings import Artifact
 from accelbench.conformance import child, models, plan, whole_run
 from accelbench.conformance.checks import CHECKS, Outcome, SkipError, Status, Verdict, combined
 from accelbench.conformance.tasks import Event, Offer, Task
 from accelbench.errors import InputError, one_line
 from accelbench.job import BackendChoice, Limits, ModelRequest
-from accelbench.measure import preparation, verdict
+from accelbench.measure import verdict
 from accelbench.messages import Failed, Identified, Prepared
 
 _WORKER = "accelbench.conformance.worker"

@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 from accelbench import report_file
-from accelbench.analysis.verify import verify
 from accelbench.conformance.checks import Outcome
 from accelbench.conformance.child import Ended
 from accelbench.errors import InputError, one_line
 from accelbench.job import BackendChoice
+from accelbench.verification.verify import verify
 
 # An option may name a path from the user's folder, whose modules must not shadow ours.
 _BENCH_IN_FOLDER = """import os, sys

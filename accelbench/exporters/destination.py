@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from accelbench.cli import output_file
+from accelbench import output_file
 from accelbench.errors import InputError
 from accelbench.exporters import elsewhere
 from accelbench.surgery.files import Source

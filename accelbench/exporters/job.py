@@ -10,10 +10,10 @@ from pathlib import Path
 from msgspec import field
 from msgspec.structs import replace
 
+from accelbench import output_file
 from accelbench.artifacts import NOTES_SUFFIX
 from accelbench.backends import conversions
 from accelbench.backends.base import CannotRunError
-from accelbench.cli import output_file
 from accelbench.exporters import destination, elsewhere, here, installed
 from accelbench.exporters.destination import Destination
 from accelbench.exporters.installed import Converter

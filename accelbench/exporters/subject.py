@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from accelbench import preparation
+from accelbench.backend_findings import Identity
 from accelbench.backends.base import CannotRunError
-from accelbench.backends.findings import Identity
 from accelbench.backends.registry import choose
 from accelbench.backends.vendors import pixels
 from accelbench.backends.vendors.ports import Array, Port
 from accelbench.errors import InputError, one_line
 from accelbench.exporters.vendor import Vendor, Wish
 from accelbench.host import cpus
-from accelbench.measure import feeds, preparation, reference, scratch
+from accelbench.measure import feeds, reference, scratch
 from accelbench.measure.check import worst_deviation
 from accelbench.measure.conclude import official_entry
 from accelbench.measure.feeds import Tensors

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from accelbench.declaration import Dimension
 from accelbench.graph import size_names
 from accelbench.graph.size_names import BATCH, INVENTED, LENGTH
 
-Dimension = int | str  # A size, or the name of a free one: "?" if it has none.
 Shapes = Mapping[str, Sequence[Dimension]]
 Axes = Mapping[str, int | None]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping, Sequence
 
+from accelbench.declaration import Declared, Dimension
 from accelbench.graph import tensors, walk
 from accelbench.graph.schema import onnx
-from accelbench.graph.signature import Declared, Dimension
 
 _FIRST_IR_WITH_DEFAULTS = 4
 # Written for every free size alike, so two sizes with such a name need not be equal.

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from msgspec import field
 from msgspec.structs import replace
 
+from accelbench.declaration import Declared
 from accelbench.errors import InputError
-from accelbench.graph.signature import Declared, FreeSizeError, at_fixed_batch, settle
+from accelbench.graph.signature import FreeSizeError, at_fixed_batch, settle
 from accelbench.report import NullReasons, Record
 from accelbench.zoo.catalogue import Entry
 

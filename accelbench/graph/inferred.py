@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from accelbench.declaration import Dimension
 from accelbench.graph import declared, tensors, walk
 from accelbench.graph.schema import onnx
-from accelbench.graph.signature import Dimension
 from accelbench.graph.size_names import INVENTED
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from accelbench.declaration import Declared
 from accelbench.graph import tensors, walk
 from accelbench.graph.schema import onnx
-from accelbench.graph.signature import Declared
 from accelbench.graph.walk import attribute, operand
 
 _WEIGHT_AT = {"Conv": 1, "ConvInteger": 1, "ConvTranspose": 1, "FusedConv": 1, "QLinearConv": 3}

@@ -12,10 +12,11 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from accelbench.declaration import Declared
 from accelbench.errors import InputError, one_line, suggest
 from accelbench.graph import tensors
 from accelbench.graph.batch_axis import Axes
-from accelbench.graph.signature import FROM_FILE, Declared, write_shape
+from accelbench.graph.signature import FROM_FILE, write_shape
 from accelbench.measure.feeds import Tensors
 from accelbench.report import ModelInput
 

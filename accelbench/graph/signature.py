@@ -8,23 +8,17 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from accelbench.declaration import Declared, Dimension
 from accelbench.errors import InputError, one_line, suggest
 from accelbench.graph import batch_axis, size_names
 from accelbench.graph.batch_axis import Axes
-from accelbench.report import ModelInput, Record
+from accelbench.report import ModelInput
 
-Dimension = batch_axis.Dimension
 # Ends `ModelInput.values` where they were assumed, and decide how much work a call is.
 SETS_THE_WORK = "the time depends on these values"
 FROM_FILE, FROM_CONFIG = "given with --inputs", "from the config"
 AS_RECEIVED = "as the artifact's input encodes them"
 _LARGEST_USUAL_BATCH = 64
-
-
-class Declared(Record, frozen=True, kw_only=True):
-    name: str
-    dtype: str
-    shape: list[Dimension] | None  # None if even the rank is free.
 
 
 class Signature(NamedTuple):

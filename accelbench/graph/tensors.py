@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from accelbench.backends import narrow
+from accelbench.graph import narrow
 from accelbench.graph.schema import onnx
 
 FLOATS = {"float16", "float32", "float64"}

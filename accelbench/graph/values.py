@@ -12,11 +12,12 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from accelbench.declaration import Declared
 from accelbench.errors import InputError, one_line
 from accelbench.graph import assume, configured, tensors
 from accelbench.graph.assume import Plan
 from accelbench.graph.schema import onnx
-from accelbench.graph.signature import SETS_THE_WORK, Declared
+from accelbench.graph.signature import SETS_THE_WORK
 from accelbench.graph.trace import trace
 from accelbench.job import ModelRequest
 from accelbench.measure.feeds import ITEM_COUNT, Tensors

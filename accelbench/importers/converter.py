@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from accelbench.backend_findings import Artifact
 from accelbench.backends import conversions, converters
 from accelbench.backends.base import CannotRunError, size_on_disk
-from accelbench.backends.findings import Artifact
 from accelbench.errors import InputError
 from accelbench.importers.sources import Source
 from accelbench.measure.feeds import Tensors

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from accelbench.backends.findings import ELSEWHERE
+from accelbench.backend_findings import ELSEWHERE
 from accelbench.report import Channel
 
 RAIL = "rail:"

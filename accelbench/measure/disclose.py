@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import asdict, replace
 
-from accelbench.backends.findings import Findings
+from accelbench.backend_findings import Findings
 from accelbench.backends.registry import KINDS
 from accelbench.errors import one_line
 from accelbench.job import BackendChoice

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from accelbench.backend_findings import Artifact, Built
 from accelbench.backends.base import Backend
-from accelbench.backends.findings import Artifact, Built
 from accelbench.errors import InputError, one_line
 from accelbench.graph.signature import AS_RECEIVED
 from accelbench.job import GivenFile

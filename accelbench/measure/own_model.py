@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from accelbench.declaration import Declared
 from accelbench.errors import InputError, one_line
 from accelbench.graph import declared, layout, pinned, real_inputs, traced_batch, unloadable, values
 from accelbench.graph.batch_axis import Axes
@@ -14,7 +15,6 @@ from accelbench.graph.describe import Description, open_file
 from accelbench.graph.schema import onnx
 from accelbench.graph.signature import (
     SETS_THE_WORK,
-    Declared,
     at_fixed_batch,
     require_inputs,
     settle,

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from accelbench.backends.findings import ELSEWHERE
+from accelbench.backend_findings import ELSEWHERE
 from accelbench.job import PowerSettings
 from accelbench.measure.channels import TOTAL, concerns
 from accelbench.messages import Absence

@@ -16,7 +16,6 @@ from msgspec.structs import replace
 from accelbench import __version__, lifetime
 from accelbench.backends import conversions
 from accelbench.backends.base import CannotRunError
-from accelbench.backends.tools import Tool
 from accelbench.graph import census, file, walk
 from accelbench.job import ModelRequest
 from accelbench.measure import scratch
@@ -24,6 +23,7 @@ from accelbench.measure.feeds import Tensors
 from accelbench.messages import Prepared
 from accelbench.narrowing import calibration, coverage, recipes
 from accelbench.narrowing.task import Task
+from accelbench.tools import Tool
 from accelbench.zoo.digests import OnProgress
 
 _POLL_S = 0.05

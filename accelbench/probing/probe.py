@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from accelbench.cli import output_file
+from accelbench import output_file
 from accelbench.conformance import child
 from accelbench.errors import InputError, one_line
 from accelbench.graph.external import weight_files

@@ -14,9 +14,8 @@ from typing import NamedTuple
 import msgspec
 
 from accelbench import lifetime
+from accelbench.backend_findings import Artifact, Findings
 from accelbench.backends import conversions
-from accelbench.backends.findings import Artifact, Findings
-from accelbench.backends.tools import Tool
 from accelbench.conformance import child
 from accelbench.errors import InputError, one_line
 from accelbench.graph import census, declared, file
@@ -27,6 +26,7 @@ from accelbench.messages import Identified, Prepared
 from accelbench.probing import tasks
 from accelbench.probing.tasks import Answer
 from accelbench.report import Model, ModelInput, Reason
+from accelbench.tools import Tool
 
 _WORKER = "accelbench.probing.worker"
 _POLL_S = 0.003

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from accelbench.backends.findings import Findings
+from accelbench.backend_findings import Findings
 from accelbench.backends.kind import Kind
 from accelbench.errors import InputError
 from accelbench.job import BackendChoice

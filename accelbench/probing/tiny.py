@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from onnx import compose, helper, numpy_helper, shape_inference
 
-from accelbench.backends import narrow, ort
+from accelbench.backends import ort
 from accelbench.errors import one_line
-from accelbench.graph import census, tensors, walk
+from accelbench.graph import census, narrow, tensors, walk
 from accelbench.graph.schema import onnx
 from accelbench.measure.feeds import ITEM_COUNT, Tensors
 from accelbench.probing import control, draw, shrink, uses, variants

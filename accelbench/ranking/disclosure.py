@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from accelbench.backends.findings import ELSEWHERE
+from accelbench.backend_findings import ELSEWHERE
 from accelbench.backends.registry import KINDS
 from accelbench.measure.disclose import counted
 from accelbench.ranking.columns import Column

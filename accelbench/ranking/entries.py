@@ -7,8 +7,6 @@ from typing import Literal
 
 from msgspec import field
 
-from accelbench.analysis.discrepancy import Discrepancy
-from accelbench.analysis.verify import verify
 from accelbench.measure.conclude import conclude
 from accelbench.ranking.comparable import Subject, subject_of, with_weights
 from accelbench.ranking.disclosure import Disclosed, disclosed_of, surprises
@@ -19,7 +17,9 @@ from accelbench.ranking.points import Point, points_of
 from accelbench.ranking.setup import Setup, setup_of
 from accelbench.ranking.words import digest, plain
 from accelbench.report import Record, Report, Result
-from accelbench.soak.report import SoakReport
+from accelbench.soak_report import SoakReport
+from accelbench.verification.discrepancy import Discrepancy
+from accelbench.verification.verify import verify
 
 Standing = Literal["ranked", "unofficial", "failed", "unverifiable"]
 

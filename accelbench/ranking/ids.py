@@ -8,8 +8,8 @@ import msgspec
 
 from accelbench.ranking.words import digest
 from accelbench.report import Backend, Disclosure, Headline, Measurement, Report, Timing
-from accelbench.soak.evidence import Strand
-from accelbench.soak.report import SoakReport
+from accelbench.soak_evidence import Strand
+from accelbench.soak_report import SoakReport
 
 # Fields that the first reports lack. Reading one fills in their defaults, which must not rename it.
 _ADDED: dict[type, tuple[str, ...]] = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from accelbench.backends.findings import ELSEWHERE
+from accelbench.backend_findings import ELSEWHERE
 from accelbench.ranking.board import Board, Group
 from accelbench.ranking.entries import Standing
 from accelbench.ranking.grouping import grouped

@@ -25,7 +25,7 @@ from accelbench.report import Channel
 from accelbench.sensors.base import Recording, Sensor, SensorError
 from accelbench.sensors.meter_formats import LineReader
 from accelbench.sensors.meter_lines import parse_celsius
-from accelbench.soak.evidence import CHAMBER_CHANNEL
+from accelbench.soak_evidence import CHAMBER_CHANNEL
 
 # Faster meters are averaged down to this, so that reading them cannot disturb a window.
 _SHORTEST_PERIOD_S = 0.04

@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from accelbench.environment import SensorState
+from accelbench.availability import SensorState
 from accelbench.host import cpus
 from accelbench.job import PowerSettings
 from accelbench.measure import align, power_source, refresh, response

@@ -12,8 +12,8 @@ from accelbench.measure.channels import UNDER_VOLTAGE
 from accelbench.measure.power_source import TURNED_OFF
 from accelbench.report import Advice
 from accelbench.soak import figures, findings, limits, trends
-from accelbench.soak.evidence import CHAMBER_CHANNEL, SoakEvidence, Strand
-from accelbench.soak.report import Soak, SoakModel
+from accelbench.soak_evidence import CHAMBER_CHANNEL, SoakEvidence, Strand
+from accelbench.soak_report import Soak, SoakModel
 
 _BUSY_CORES = 0.15
 _BUSY_SHARE_OF_THREADS = 0.05

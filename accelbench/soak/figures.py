@@ -13,9 +13,9 @@ from accelbench.measure.pacing import paced_figures
 from accelbench.measure.score import NOT_OUR_PROCESS
 from accelbench.report import Channel, Paced
 from accelbench.soak import trends
-from accelbench.soak.evidence import CHAMBER_CHANNEL, Interval, SoakEvidence, Strand
 from accelbench.soak.intervals import add_up
-from accelbench.soak.report import Column, Memory, SoakModel, SoakPower, Temperature, Timeline
+from accelbench.soak_evidence import CHAMBER_CHANNEL, Interval, SoakEvidence, Strand
+from accelbench.soak_report import Column, Memory, SoakModel, SoakPower, Temperature, Timeline
 
 NOT_UNDER_LOAD = "the model has not been under load"
 _BURST_NS = 30e9

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from accelbench.measure import channels
 from accelbench.soak import figures, trends
-from accelbench.soak.evidence import SoakEvidence, Strand
-from accelbench.soak.report import Finding, Sign, SoakModel, Throttling
+from accelbench.soak_evidence import SoakEvidence, Strand
+from accelbench.soak_report import Finding, Sign, SoakModel, Throttling
 
 _CLOCK_FALL = 0.05
 _CLOCK_LOW_INTERVALS, _CLOCK_LOW_SHARE = 3, 0.02

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from accelbench.measure import histogram
 from accelbench.report import Lateness
-from accelbench.soak.evidence import BUCKET_WIDTH, Interval, Tally
+from accelbench.soak_evidence import BUCKET_WIDTH, Interval, Tally
 
 LAP_S = 4.0
 _SHORTEST_LAP_S, _FEWEST_LAPS = 0.5, 20

@@ -17,7 +17,7 @@ from accelbench.measure.ledger import Ledger
 from accelbench.messages import CloseLap, Hottest, Lap
 from accelbench.report import Window
 from accelbench.soak import intervals
-from accelbench.soak.evidence import CHAMBER_CHANNEL, Interval, Tally
+from accelbench.soak_evidence import CHAMBER_CHANNEL, Interval, Tally
 
 _SETTLING_LAPS = 5  # A new process's memory is still finding its level.
 _KEPT_NS = 180 * 10**9  # Longer than a meter's greatest lag and averaging together.

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from accelbench.measure.histogram import LOG_RATIO
 from accelbench.report import Histogram
-from accelbench.soak.evidence import Interval
-from accelbench.soak.report import Estimate
+from accelbench.soak_evidence import Interval
+from accelbench.soak_report import Estimate
 
 WARM_UP_SHARE = 0.1
 _TRIMMED_SHARE = 0.1

@@ -12,9 +12,10 @@ from typing import NamedTuple
 from msgspec import field
 from msgspec.structs import replace
 
+from accelbench.declaration import Declared
 from accelbench.errors import InputError
 from accelbench.graph import census, declared, unloadable, walk
-from accelbench.graph.signature import Declared, write_shape
+from accelbench.graph.signature import write_shape
 from accelbench.measure import feeds
 from accelbench.measure.check import worst_deviation
 from accelbench.measure.feeds import ITEM_COUNT, Tensors

@@ -17,8 +17,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from accelbench import request, resolve
-from accelbench.cli import output_file
+from accelbench import output_file, request, resolve
 from accelbench.config import Config, ModelSection, PowerSection
 from accelbench.errors import InputError
 from accelbench.graph import external, file, real_inputs

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from accelbench.declaration import Dimension
 from accelbench.graph import declared, flatten, inferred, layout, macs, pinned, tensors, walk
 from accelbench.graph.schema import onnx
 from accelbench.graph.shapes import Dims, Shapes
-from accelbench.graph.signature import Dimension, FreeSizeError, at_fixed_batch, settle
+from accelbench.graph.signature import FreeSizeError, at_fixed_batch, settle
 from accelbench.report import ModelInput, NullReasons, Record
 from accelbench.surgery.subgraph import Wiring
 

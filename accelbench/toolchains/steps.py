@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from accelbench import guest
-from accelbench.backends.tools import Tool
 from accelbench.errors import InputError, one_line
 from accelbench.toolchains.pythons import Python
 from accelbench.toolchains.recipes import NpmRecipe, PythonRecipe
+from accelbench.tools import Tool
 
 # Each would let pip take a package for installed, or install it elsewhere.
 _OWN_FOLDER_ONLY = {

@@ -6,8 +6,8 @@ import json
 import sys
 from pathlib import Path
 
-from accelbench.cli.exit_codes import BAD_INPUT, INTERRUPTED
 from accelbench.errors import InputError, one_line
+from accelbench.exit_codes import BAD_INPUT, INTERRUPTED
 
 
 def main(kind: str, settings: str) -> None:

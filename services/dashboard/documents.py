@@ -18,7 +18,7 @@ from accelbench.ranking.ids import result_id, soak_id
 from accelbench.ranking.overview import overview
 from accelbench.ranking.rows import row_of
 from accelbench.report import Report
-from accelbench.soak.report import SoakReport
+from accelbench.soak_report import SoakReport
 
 from . import result_view, soak_view
 from .library import Snapshot

@@ -6,7 +6,7 @@ from typing import Any
 
 from accelbench.measure.conclude import official_entry
 from accelbench.ranking.entries import SoakEntry
-from accelbench.soak.report import SoakReport
+from accelbench.soak_report import SoakReport
 
 from .result_view import as_shown, recorded_command
 

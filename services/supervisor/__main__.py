@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from accelbench.cli.exit_codes import ANSWER_IS_NO, BAD_INPUT, INTERRUPTED
 from accelbench.errors import InputError, one_line
+from accelbench.exit_codes import ANSWER_IS_NO, BAD_INPUT, INTERRUPTED
 
 from .refusal import NotYetError
 

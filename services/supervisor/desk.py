@@ -11,11 +11,11 @@ import anyio.to_thread
 import msgspec
 from msgspec.structs import replace
 
-from accelbench import __version__, environment, resolve
+from accelbench import __version__, environment, identity, resolve
 from accelbench import messages as m
 from accelbench import protocol as p
 from accelbench.errors import InputError
-from accelbench.host import identity, lock
+from accelbench.host import lock
 from accelbench.host.headroom import MB
 
 from . import reports

@@ -14,7 +14,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from accelbench.errors import one_line
-from accelbench.host.identity import read_clock
+from accelbench.identity import read_clock
 from accelbench.job import Job
 from accelbench.protocol import ENDED, Event, JobInfo, JobSpec, State
 from accelbench.report import Record

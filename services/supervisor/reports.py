@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from accelbench.protocol import ENDED, JobInfo
 from accelbench.report import Report, Result
-from accelbench.soak.report import SoakReport
+from accelbench.soak_report import SoakReport
 
 from .soak_journal import read_evidence
 from .store import Parts, unpack

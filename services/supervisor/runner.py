@@ -15,14 +15,14 @@ import anyio.to_thread
 import psutil
 from msgspec.structs import replace
 
-from accelbench import environment, resolve
+from accelbench import environment, identity, resolve
 from accelbench.backends import interpreters
 from accelbench.errors import InputError, one_line
-from accelbench.host import identity, lock
+from accelbench.host import lock
 from accelbench.job import Job, Site
 from accelbench.protocol import State
 from accelbench.report import FORMAT, RULES, Report
-from accelbench.soak.report import SoakReport
+from accelbench.soak_report import SoakReport
 
 from . import reports
 from .assignment import Assignment, JobFailedError

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from accelbench.report import Clock, Record
 from accelbench.soak import intervals
-from accelbench.soak.evidence import Gap, GapKind, Interval, SoakEvidence, Strand
+from accelbench.soak_evidence import Gap, GapKind, Interval, SoakEvidence, Strand
 
 from .store import Parts, Store, unpack
 

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from accelbench import messages as m
 from accelbench.errors import InputError
-from accelbench.host.identity import read_clock
+from accelbench.identity import read_clock
 from accelbench.job import ModelRequest
 from accelbench.measure.disclose import describe_backend
 from accelbench.measure.histogram import percentile_ns
 from accelbench.racing import first_of
 from accelbench.soak import intervals
-from accelbench.soak.evidence import GapKind, Interval, SoakEvidence, SoakPlan, Strand
+from accelbench.soak_evidence import GapKind, Interval, SoakEvidence, SoakPlan, Strand
 
 from . import workers
 from .assignment import Assignment, JobFailedError

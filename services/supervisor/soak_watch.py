@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from accelbench import messages as m
 from accelbench.errors import InputError
-from accelbench.soak.evidence import CHAMBER_CHANNEL, Interval, Overheat
+from accelbench.soak_evidence import CHAMBER_CHANNEL, Interval, Overheat
 
 from .assignment import Assignment, JobFailedError
 from .children import ChildFailedError

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from accelbench import messages as m
-from accelbench.backends.findings import Findings
+from accelbench.backend_findings import Findings
 from accelbench.job import ModelRequest
 from accelbench.measure import disclose, precision
 from accelbench.report import Backend, Disclosure, Reason

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
 
-from accelbench.backends.findings import Findings
+from accelbench.backend_findings import Findings
 from accelbench.errors import InputError
 from accelbench.job import Limits, ModelRequest
 from accelbench.messages import (

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from accelbench import report_file
-from accelbench.analysis.verify import verify
+from accelbench.verification.verify import verify
 
 from support import sysfs
 from support.runs import INSTANT_METER, Bench, python_meter

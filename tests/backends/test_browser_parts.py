@@ -12,11 +12,11 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
+from accelbench.backend_findings import Artifact
 from accelbench.backends import registry
 from accelbench.backends.base import CannotRunError, Work
 from accelbench.backends.browser import describe, opening, peer, wire
 from accelbench.backends.browser.server import Server
-from accelbench.backends.findings import Artifact
 from accelbench.errors import InputError
 from accelbench.job import BackendChoice
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from accelbench.backend_findings import Artifact
 from accelbench.backends import conversions
-from accelbench.backends.findings import Artifact
 from accelbench.zoo.digests import files_hash
 
 

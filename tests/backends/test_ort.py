@@ -2,8 +2,8 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from accelbench.backend_findings import Findings
 from accelbench.backends import ort
-from accelbench.backends.findings import Findings
 from accelbench.backends.ort_session import OrtSession
 
 from support.sessions import load

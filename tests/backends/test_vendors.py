@@ -10,11 +10,11 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from accelbench.backend_findings import Artifact, Built
 from accelbench.backends import registry
 from accelbench.backends.base import CannotRunError, Work
-from accelbench.backends.findings import Artifact, Built
+from accelbench.declaration import Declared
 from accelbench.errors import InputError
-from accelbench.graph.signature import Declared
 from accelbench.report import ModelInput
 
 from support import vendors

@@ -4,7 +4,7 @@ import anyio
 import psutil
 
 from accelbench import report_file
-from accelbench.analysis.verify import verify
+from accelbench.verification.verify import verify
 
 from .harness import benchmark
 from support.long_soak import LongSoak

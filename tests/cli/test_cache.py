@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from accelbench.backend_findings import Artifact
 from accelbench.backends import conversions
-from accelbench.backends.findings import Artifact
 from accelbench.zoo import catalogue
 
 from support import toolchains

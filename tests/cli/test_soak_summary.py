@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from accelbench.cli.soak_summary import print_soak_summary
-from accelbench.soak.evidence import SoakLimits
+from accelbench.soak_evidence import SoakLimits
 
 from support.soak_series import Plant, Scene, report_of, simulate
 

@@ -5,8 +5,8 @@ import json
 import huggingface_hub
 import pytest
 
-from accelbench.analysis.verify import verify
 from accelbench.report_file import read
+from accelbench.verification.verify import verify
 from accelbench.zoo import catalogue
 from accelbench.zoo.checkpoints import FILE_NAME
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from accelbench import preparation
 from accelbench.config import Config, ModelSection
 from accelbench.errors import InputError
-from accelbench.measure import backend_tasks, preparation, scratch
+from accelbench.measure import backend_tasks, scratch
 
 from support import models
 from support.evidence import model_requests

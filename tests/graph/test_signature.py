@@ -1,7 +1,8 @@
 import pytest
 
+from accelbench.declaration import Declared
 from accelbench.errors import InputError
-from accelbench.graph.signature import Declared, settle
+from accelbench.graph.signature import settle
 
 
 def declared(shapes):

@@ -8,11 +8,11 @@ import pytest
 from msgspec.structs import replace
 from onnx import TensorProto, helper, numpy_helper
 
-from accelbench import config, paths
+from accelbench import config, paths, preparation
 from accelbench.backends import conversions, interpreters, ort
 from accelbench.config import Config, ModelSection
 from accelbench.graph import census
-from accelbench.measure import backend_tasks, preparation, scratch
+from accelbench.measure import backend_tasks, scratch
 from accelbench.measure.check import worst_deviation
 from accelbench.narrowing import calibration, int8, narrow
 

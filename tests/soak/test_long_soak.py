@@ -1,7 +1,7 @@
 import pytest
 
-from accelbench.analysis.verify import verify
 from accelbench.services.supervisor import store
+from accelbench.verification.verify import verify
 
 from support.long_soak import WATTS, LongSoak
 

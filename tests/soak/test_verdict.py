@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from accelbench.report import Reason
 from accelbench.soak import intervals
 from accelbench.soak.conclude import conclude_soak
-from accelbench.soak.evidence import CHAMBER_CHANNEL, Gap, Overheat, SoakLimits
+from accelbench.soak_evidence import CHAMBER_CHANNEL, Gap, Overheat, SoakLimits
 
 from support.soak_series import (
     CLOCK,

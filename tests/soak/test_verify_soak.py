@@ -6,9 +6,9 @@ import msgspec
 import pytest
 
 from accelbench import report_file
-from accelbench.soak.evidence import SoakLimits
-from accelbench.soak.report import SoakReport
-from accelbench.soak.verify import verify_soak
+from accelbench.soak_evidence import SoakLimits
+from accelbench.soak_report import SoakReport
+from accelbench.verification.soaks import verify_soak
 
 from support.soak_series import CHANNELS, Plant, Scene, report_of, simulate
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from accelbench import report_file
-from accelbench.analysis.verify import verify
+from accelbench.verification.verify import verify
 
 from .daemon import QUICK
 from .runs import INSTANT_METER, python_meter, wait_until

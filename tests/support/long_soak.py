@@ -6,7 +6,7 @@ import numpy as np
 import zmq
 
 from accelbench import messages as m
-from accelbench.host.identity import read_clock
+from accelbench.identity import read_clock
 from accelbench.lifetime import make_run_dir
 from accelbench.measure.stamps import HistogramBuilder
 from accelbench.protocol import JobInfo
@@ -15,8 +15,8 @@ from accelbench.services.supervisor import reports
 from accelbench.services.supervisor.children import Child
 from accelbench.services.supervisor.soak_journal import SoakJournal
 from accelbench.services.supervisor.store import Store
-from accelbench.soak.evidence import SoakEvidence, SoakLimits, SoakPlan, Strand
 from accelbench.soak.intervals import LAP_S
+from accelbench.soak_evidence import SoakEvidence, SoakLimits, SoakPlan, Strand
 from accelbench.transport import Link, ipc_endpoint
 
 WATTS = 6.5

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from onnx import TensorProto, helper
 
-from accelbench import config
+from accelbench import config, preparation
 from accelbench.backends import interpreters, registry
 from accelbench.config import Config, ModelSection
-from accelbench.measure import backend_tasks, preparation, scratch, verdict
+from accelbench.measure import backend_tasks, scratch, verdict
 from accelbench.measure.loaded import work_for
 
 from .evidence import model_requests

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from click.testing import CliRunner
 
+from accelbench.backend_findings import Artifact
 from accelbench.backends import registry
 from accelbench.backends.base import Work
-from accelbench.backends.findings import Artifact
 from accelbench.cli.runner_template import runner_template
-from accelbench.graph.signature import Declared
+from accelbench.declaration import Declared
 from accelbench.job import BackendChoice
 
 from . import toolchains

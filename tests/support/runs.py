@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from accelbench import report_file
-from accelbench.analysis.verify import verify
+from accelbench.verification.verify import verify
 
 from .sysfs import FAKE_NVML
 

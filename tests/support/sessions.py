@@ -1,8 +1,8 @@
 """A backend's session in the test's own process."""
 
+from accelbench.backend_findings import Artifact
 from accelbench.backends import registry
 from accelbench.backends.base import Work
-from accelbench.backends.findings import Artifact
 
 
 def load(model, backend="onnxruntime", threads=1, feed=None, **options):

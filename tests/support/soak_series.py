@@ -28,7 +28,7 @@ from accelbench.report import (
 )
 from accelbench.soak import intervals
 from accelbench.soak.conclude import conclude_soak
-from accelbench.soak.evidence import (
+from accelbench.soak_evidence import (
     BUCKET_WIDTH,
     CHAMBER_CHANNEL,
     Gap,
@@ -38,7 +38,7 @@ from accelbench.soak.evidence import (
     SoakPlan,
     Strand,
 )
-from accelbench.soak.report import SoakReport
+from accelbench.soak_report import SoakReport
 
 HOUR = 3600
 DURATIONS_S = (600, 1800, HOUR, 4 * HOUR, 12 * HOUR, 24 * HOUR, 72 * HOUR)

@@ -12,10 +12,10 @@ from click.testing import CliRunner
 from accelbench import keys
 from accelbench.cli.service import service
 from accelbench.errors import InputError
-from accelbench.host import install, installation, unit
-from accelbench.host.installation import Installation
-from accelbench.host.listening import DEFAULT_TCP
-from accelbench.host.system import System
+from accelbench.installer import install, installation, unit
+from accelbench.installer.installation import Installation
+from accelbench.installer.listening import DEFAULT_TCP
+from accelbench.installer.system import System
 
 from support import sysfs
 
@@ -33,7 +33,7 @@ def root():
 
 @pytest.fixture(autouse=True)
 def spare_this_machine(root, monkeypatch):
-    monkeypatch.setattr("accelbench.host.system.RUNNING", System(root, running=True))
+    monkeypatch.setattr("accelbench.installer.system.RUNNING", System(root, running=True))
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from accelbench.errors import InputError
-from accelbench.host import unit
-from accelbench.host.installation import Installation
+from accelbench.installer import unit
+from accelbench.installer.installation import Installation
 
 
 def analyse(folder, text, *arguments, log_level="info"):

@@ -8,14 +8,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from accelbench.backends import narrow, ort_profile
+from accelbench.backend_findings import Findings, Identity
+from accelbench.backends import ort_profile
 from accelbench.backends.base import Backend, CannotRunError, Work, require_inputs, size_on_disk
 from accelbench.backends.browser import ADDRESS_SPACE, KIND, chromium, describe, opening, wire
 from accelbench.backends.browser.page import Page, PageError
 from accelbench.backends.browser.session import PageSession
-from accelbench.backends.findings import Findings, Identity
 from accelbench.backends.ort_providers import CPU
 from accelbench.errors import InputError, one_line
+from accelbench.graph import narrow
 from accelbench.report import Reason
 from accelbench.toolchains import places
 

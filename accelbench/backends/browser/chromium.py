@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from accelbench.backends.tools import Tool
+from accelbench.tools import Tool
 
 _COMMANDS = (
     "chromium",

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
+from accelbench.backend_findings import ELSEWHERE, Findings
 from accelbench.backends.browser import peer
 from accelbench.backends.browser.wire import Adapter, Facts, Loaded
-from accelbench.backends.findings import ELSEWHERE, Findings
 from accelbench.errors import one_line
 from accelbench.job import BackendChoice
 from accelbench.report import Browser

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from accelbench.backend_findings import Findings
 from accelbench.backends.base import CannotRunError, SelfTimedSession, Stamped, Stretch
 from accelbench.backends.browser import wire
 from accelbench.backends.browser.page import Page, nanoseconds
-from accelbench.backends.findings import Findings
 from accelbench.measure.feeds import Tensors
 
 _MOST_OUTPUT_BYTES = 2**32  # All that WebAssembly can address.

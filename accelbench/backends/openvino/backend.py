@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from accelbench.backend_findings import Findings, Identity
 from accelbench.backends.base import (
     Backend,
     CannotRunError,
@@ -18,7 +19,6 @@ from accelbench.backends.base import (
     require_inputs,
     size_on_disk,
 )
-from accelbench.backends.findings import Findings, Identity
 from accelbench.backends.openvino import KIND, layers, outline, properties
 from accelbench.backends.openvino.runtime import openvino
 from accelbench.backends.openvino.session import OpenVinoSession

@@ -10,8 +10,8 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from accelbench.backend_findings import Findings
 from accelbench.backends.base import Session
-from accelbench.backends.findings import Findings
 from accelbench.backends.openvino.runtime import openvino
 from accelbench.measure.feeds import Tensors
 

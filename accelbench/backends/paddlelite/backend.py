@@ -7,8 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 from paddlelite import lite
 
+from accelbench.backend_findings import Artifact, Findings, Identity
 from accelbench.backends.base import Backend, CannotRunError, Work, size_on_disk
-from accelbench.backends.findings import Artifact, Findings, Identity
 from accelbench.backends.paddlelite import KIND, LARGEST_BYTES, opencl
 from accelbench.backends.paddlelite.session import LiteSession
 

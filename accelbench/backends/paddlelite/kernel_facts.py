@@ -6,7 +6,7 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 
-from accelbench.backends.findings import Findings
+from accelbench.backend_findings import Findings
 from accelbench.backends.paddlelite.nb_file import Kernel
 from accelbench.measure.precision import narrowest
 from accelbench.report import Placement

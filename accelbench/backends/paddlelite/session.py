@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from paddlelite import lite
 
+from accelbench.backend_findings import Findings
 from accelbench.backends.base import CannotRunError, Session, require_inputs
-from accelbench.backends.findings import Findings
 from accelbench.backends.paddlelite import NATIVE, ends
 from accelbench.measure.feeds import Tensors
 

@@ -7,8 +7,8 @@ from importlib import metadata
 from pathlib import Path
 
 from accelbench import lifetime
+from accelbench.backend_findings import Artifact
 from accelbench.backends import conversions, converters
-from accelbench.backends.findings import Artifact
 from accelbench.backends.paddlelite import NATIVE, SETUP
 from accelbench.errors import InputError
 

@@ -11,9 +11,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from accelbench import lifetime
+from accelbench.backend_findings import Artifact
 from accelbench.backends import conversions, converters
 from accelbench.backends.base import CannotRunError, size_on_disk
-from accelbench.backends.findings import Artifact
 from accelbench.backends.paddlelite import SETUP, steps
 from accelbench.errors import InputError
 from accelbench.toolchains import places

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from accelbench import lifetime
+from accelbench.backend_findings import Built, Findings, Identity
 from accelbench.backends.base import Backend, CannotRunError, Work
-from accelbench.backends.findings import Built, Findings, Identity
 from accelbench.backends.runner import COMMAND, KIND, program, wire
 from accelbench.backends.runner.session import RunnerSession
 from accelbench.errors import InputError, one_line

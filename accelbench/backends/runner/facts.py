@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from accelbench.backends.findings import ELSEWHERE, Findings
+from accelbench.backend_findings import ELSEWHERE, Findings
 from accelbench.errors import one_line
 from accelbench.measure import precision
 from accelbench.report import Placement

@@ -15,10 +15,10 @@ from pathlib import Path
 
 from accelbench import lifetime
 from accelbench.backends.base import CannotRunError
-from accelbench.backends.tools import Tool
 from accelbench.errors import InputError, one_line
 from accelbench.host import guard, helpers
 from accelbench.host.files import field, read_optional
+from accelbench.tools import Tool
 
 _PREFIX = "runner-"
 _LONGEST_LINE = 2**14

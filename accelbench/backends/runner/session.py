@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from accelbench.backend_findings import Findings
 from accelbench.backends.base import Stamped, Stretch
-from accelbench.backends.findings import Findings
 from accelbench.backends.runner import doubts
 from accelbench.backends.runner.wire import Wire, rubbish
 from accelbench.host import helpers

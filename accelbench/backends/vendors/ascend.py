@@ -14,8 +14,8 @@ from typing import Any
 
 import acl
 
+from accelbench.backend_findings import Findings, Identity
 from accelbench.backends.base import CannotRunError
-from accelbench.backends.findings import Findings, Identity
 from accelbench.backends.vendors import KINDS
 from accelbench.backends.vendors.base import (
     OPAQUE,

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from accelbench.backend_findings import Built, Findings
 from accelbench.backends.base import Backend, CannotRunError, Session, Work
-from accelbench.backends.findings import Built, Findings
 from accelbench.backends.vendors import pixels
 from accelbench.backends.vendors.codec import Codec
 from accelbench.backends.vendors.matching import MismatchError

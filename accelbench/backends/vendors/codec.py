@@ -20,8 +20,8 @@ from accelbench.backends.vendors.ports import (
     from_bfloat16,
     to_bfloat16,
 )
+from accelbench.declaration import Declared
 from accelbench.errors import InputError
-from accelbench.graph.signature import Declared
 from accelbench.measure.feeds import Tensors
 from accelbench.report import ModelInput
 

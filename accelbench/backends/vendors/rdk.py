@@ -14,8 +14,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from accelbench.backend_findings import Findings, Identity
 from accelbench.backends.base import CannotRunError
-from accelbench.backends.findings import Findings, Identity
 from accelbench.backends.vendors import KINDS
 from accelbench.backends.vendors import rdk_api as dnn
 from accelbench.backends.vendors.base import (

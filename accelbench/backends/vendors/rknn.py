@@ -15,8 +15,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from accelbench.backend_findings import Built, Findings, Identity
 from accelbench.backends.base import CannotRunError, Work
-from accelbench.backends.findings import Built, Findings, Identity
 from accelbench.backends.vendors import CORE_MASKS, KINDS, rknn_layers
 from accelbench.backends.vendors import rknn_api as api
 from accelbench.backends.vendors.base import (

@@ -7,7 +7,7 @@ import itertools
 import re
 from collections import Counter
 
-from accelbench.backends.findings import Findings
+from accelbench.backend_findings import Findings
 from accelbench.backends.vendors.base import OPAQUE
 from accelbench.measure import precision
 from accelbench.report import Placement

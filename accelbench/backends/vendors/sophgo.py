@@ -14,7 +14,7 @@ from typing import Any
 
 from sophon import sail
 
-from accelbench.backends.findings import Findings, Identity
+from accelbench.backend_findings import Findings, Identity
 from accelbench.backends.vendors import KINDS
 from accelbench.backends.vendors.base import (
     OPAQUE,

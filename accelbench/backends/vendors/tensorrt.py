@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import tensorrt
 
+from accelbench.backend_findings import Findings, Identity
 from accelbench.backends.base import CannotRunError
-from accelbench.backends.findings import Findings, Identity
 from accelbench.backends.vendors import KINDS
 from accelbench.backends.vendors.base import (
     OPAQUE,

@@ -12,15 +12,15 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from accelbench.analysis.discrepancy import Discrepancy, differences
 from accelbench.measure import pacing
 from accelbench.measure.conclude import official_entry
 from accelbench.measure.histogram import fills, is_sound
 from accelbench.report import Histogram
 from accelbench.soak import figures, trends
 from accelbench.soak.conclude import conclude_soak
-from accelbench.soak.evidence import BUCKET_WIDTH, Interval, SoakEvidence, Strand, Tally
-from accelbench.soak.report import Soak, SoakReport
+from accelbench.soak_evidence import BUCKET_WIDTH, Interval, SoakEvidence, Strand, Tally
+from accelbench.soak_report import Soak, SoakReport
+from accelbench.verification.discrepancy import Discrepancy, differences
 
 
 def verify_soak(report: SoakReport) -> list[Discrepancy]:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from accelbench.backend_findings import Artifact
 from accelbench.backends.base import CannotRunError
-from accelbench.backends.findings import Artifact
 from accelbench.errors import InputError
 from accelbench.graph.describe import Description, describe_entry, open_file
 from accelbench.graph.signature import settle
@@ -96,8 +96,8 @@ def _as_given(
 
 
 def _from_file(request: ModelRequest, path: Path) -> _Source:
-    from accelbench.measure import own_model, pruned
-    from accelbench.surgery import fixed_batch, record
+    from accelbench.measure import own_model
+    from accelbench.surgery import fixed_batch, pruned, record
 
     description, graph = opened = open_file(path)
     files = [path, *(path.parent / name for name in description.weight_files)]

@@ -14,9 +14,9 @@ from typing import NamedTuple
 from accelbench import config
 from accelbench.endpoints import tidy
 from accelbench.errors import InputError
-from accelbench.host import listening, unit
-from accelbench.host.installation import REMEDY, Installation
-from accelbench.host.system import System, run
+from accelbench.installer import listening, unit
+from accelbench.installer.installation import REMEDY, Installation
+from accelbench.installer.system import System, run
 from accelbench.keys import Keyring
 
 USER = "accelbench"

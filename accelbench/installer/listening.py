@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from accelbench.endpoints import is_tcp, socket_path, tidy
 from accelbench.errors import InputError
-from accelbench.host.unit import LOCAL_ENDPOINT, RUNTIME
+from accelbench.installer.unit import LOCAL_ENDPOINT, RUNTIME
 from accelbench.keys import DEFAULT_PORT
 
 DEFAULT_TCP = f"tcp://*:{DEFAULT_PORT}"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from accelbench.errors import InputError
 from accelbench.host.files import read_optional
-from accelbench.host.installation import Installation
+from accelbench.installer.installation import Installation
 
 NAME = "accelbench.service"
 CONFIG = Path("/etc/accelbench/daemon.toml")

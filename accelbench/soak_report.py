@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import field
 
 from accelbench.report import Advice, Latency, NullReasons, Paced, Record, Report, Scope
-from accelbench.soak.evidence import SoakEvidence
+from accelbench.soak_evidence import SoakEvidence
 
 Outcome = Literal["passed", "failed", "inconclusive", "unfinished"]
 Sign = Literal["cooling_state", "throttle_flag", "trip_point", "clock_fall", "throughput_fall"]

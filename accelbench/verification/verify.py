@@ -13,7 +13,6 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from accelbench.analysis.discrepancy import Discrepancy, differences
 from accelbench.measure import energy, figures, pacing
 from accelbench.measure.conclude import catalogue_reference, conclude, official_entry
 from accelbench.measure.histogram import fills, is_sound
@@ -25,8 +24,9 @@ from accelbench.report import (
     Result,
     Window,
 )
-from accelbench.soak.report import SoakReport
-from accelbench.soak.verify import verify_soak
+from accelbench.soak_report import SoakReport
+from accelbench.verification.discrepancy import Discrepancy, differences
+from accelbench.verification.soaks import verify_soak
 
 
 def verify(report: Report) -> list[Discrepancy]:

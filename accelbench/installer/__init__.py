@@ -1,0 +1,1 @@
+"""`bench service`: installing the daemon under systemd."""

@@ -1,0 +1,1 @@
+"""`bench verify`: every figure of a report, computed again from its evidence."""
