@@ -1,4 +1,4 @@
-"""The flags and help of the commands that measure and look, and the list of them all."""
+"""The flags and help of the commands that measure and look."""
 
 from __future__ import annotations
 
@@ -6,15 +6,8 @@ from typing import Any
 
 import click
 
-from accelbench.cli import daemon_commands as daemon
 from accelbench.cli import options
-from accelbench.cli.convert_flags import convert
-from accelbench.cli.cut import cut
-from accelbench.cli.ops import ops
-from accelbench.cli.probe import probe
-from accelbench.cli.prune import prune
-from accelbench.cli.runner_template import runner_template
-from accelbench.cli.service import service
+from accelbench.exit_codes import DONE
 
 
 @click.command()
@@ -163,17 +156,18 @@ def verify(report: str, as_json: bool) -> int:
     return verify_command(report, as_json)
 
 
-ALL = [
-    *(run, soak, env, list_, inspect, fetch, cache, setup, convert, verify),
-    *(
-        daemon.serve,
-        service,
-        daemon.jobs,
-        daemon.watch,
-        daemon.result,
-        daemon.cancel,
-        daemon.delete,
-    ),
-    *(daemon.keygen, daemon.allow, daemon.pair),
-    *(ops, probe, prune, cut, runner_template, conformance),
-]
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
+@click.pass_context
+def completion(ctx: click.Context, shell: str) -> int:
+    """Print the script with which a shell completes `bench`.
+
+    \b
+    In ~/.bashrc:    eval "$(bench completion bash)"
+    In ~/.zshrc:     eval "$(bench completion zsh)"   # after compinit
+    In config.fish:  bench completion fish | source
+    """
+    from accelbench.cli import shells
+
+    click.echo(shells.script(ctx.find_root().command, shell))
+    return DONE

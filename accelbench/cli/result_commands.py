@@ -65,6 +65,3 @@ def export(**flags: Any) -> int:
     from accelbench.cli.export import export_command
 
     return export_command(**flags)
-
-
-ALL = [visualize, leaderboard, export]
