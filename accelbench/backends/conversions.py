@@ -20,6 +20,7 @@ from accelbench import paths
 from accelbench.backend_findings import Artifact
 from accelbench.backends.base import size_on_disk
 from accelbench.errors import InputError
+from accelbench.host.disk import bytes_in
 from accelbench.report import Conversion
 from accelbench.zoo.digests import files_hash
 
@@ -118,16 +119,6 @@ def remove(one: Stored) -> int:
     except OSError as error:
         raise InputError(f"Cannot remove {one.home}: {error.strerror}. Check its owner.") from None
     return one.size_bytes
-
-
-def bytes_in(place: Path) -> int:
-    """Links are not followed, and a file that has just gone counts nothing."""
-    total = 0
-    for parent, _, names in os.walk(place):
-        for name in names:
-            with suppress(OSError):
-                total += Path(parent, name).lstat().st_size
-    return total
 
 
 def _step_in(home: Path) -> Conversion | None:

@@ -18,6 +18,7 @@ from accelbench.cli.terminal import number, text
 from accelbench.errors import InputError
 from accelbench.exit_codes import DONE
 from accelbench.host import lock
+from accelbench.host.disk import bytes_in
 from accelbench.report_file import to_json
 from accelbench.toolchains import places, store
 from accelbench.toolchains.recipes import RECIPES
@@ -79,7 +80,7 @@ def _contents(chosen: Sequence[Entry] | None) -> _Contents:
     leftovers = [] if chosen else cache.leftovers(entries)
     return _Contents(
         models=[entry for entry in entries if cache.is_cached(entry)],
-        leftovers={path.name: cache.bytes_in(path) for path in leftovers},
+        leftovers={path.name: bytes_in(path) for path in leftovers},
         conversions=_conversions(chosen),
         environments={} if chosen else _environments(),
     )
@@ -95,9 +96,7 @@ def _conversions(chosen: Sequence[Entry] | None) -> list[conversions.Stored]:
 
 def _environments() -> dict[str, int]:
     folders = {name: places.folder(name) for name in RECIPES}
-    return {
-        name: conversions.bytes_in(folder) for name, folder in folders.items() if folder.is_dir()
-    }
+    return {name: bytes_in(folder.resolve()) for name, folder in folders.items() if folder.is_dir()}
 
 
 def _clear(chosen: Sequence[Entry] | None) -> int:

@@ -9,9 +9,8 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from accelbench.errors import InputError
-from accelbench.graph import lookalikes, skeleton, walk
+from accelbench.graph import foreign, lookalikes, skeleton, walk
 from accelbench.graph.schema import onnx
-from accelbench.importers.formats import FORMATS
 from accelbench.zoo.digests import files_hash
 
 _PROTOBUF_LIMIT = 2**31
@@ -56,7 +55,8 @@ def model_hash(files: Sequence[Path]) -> str:
 
 
 def _convertible(path: Path, head: bytes) -> str | None:
-    own = (one for one in FORMATS if path.suffix.lower() == one.weights or one.is_graph(path, head))
+    suffix = path.suffix.lower()
+    own = (one for one in foreign.KNOWN if suffix == one.weights or one.is_graph(path, head))
     if lookalikes.placeholder(head) or (format := next(own, None)) is None:
         return None
     return f"a {format.name} model. Convert it with `bench convert {shlex.quote(str(path))}`"

@@ -3,32 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+
+from accelbench.graph.foreign import CAFFE, PADDLE, Foreign
 
 
 @dataclass(frozen=True, kw_only=True)
-class Format:
-    name: str
-    graphs: tuple[str, ...]  # The suffixes of its graph's file, the preferred one first.
-    weights: str
+class Format(Foreign):
     tool: str  # Also its name in `bench setup`.
     script: Path  # Runs in the tool's interpreter.
     runtime: str  # What runs the source, to compare with.
     opset: int
     refusals: Mapping[str, str]  # From a pattern in the tool's output to a reason.
 
-    def is_graph(self, path: Path, head: bytes) -> bool:
-        """A model's folder often holds other JSON."""
-        suffix = path.suffix.lower()
-        return suffix in self.graphs and (suffix != ".json" or b'"base_code"' in head)
-
 
 FORMATS = (
     Format(
-        name="Paddle",
-        graphs=(".json", ".pdmodel"),
-        weights=".pdiparams",
+        **asdict(PADDLE),
         tool="paddle2onnx",
         script=Path(__file__).with_name("from_paddle.py"),
         runtime="Paddle Inference",
@@ -40,9 +32,7 @@ FORMATS = (
         },
     ),
     Format(
-        name="Caffe",
-        graphs=(".prototxt",),
-        weights=".caffemodel",
+        **asdict(CAFFE),
         tool="caffe2onnx",
         script=Path(__file__).with_name("from_caffe.py"),
         runtime="OpenCV",

@@ -13,6 +13,7 @@ from typing import Literal
 
 from accelbench import paths
 from accelbench.errors import InputError, one_line
+from accelbench.host.disk import bytes_in
 from accelbench.zoo.catalogue import Entry
 from accelbench.zoo.digests import OnProgress, Tally, files_hash
 from accelbench.zoo.room import ELSEWHERE, NoRoomError
@@ -61,13 +62,6 @@ def leftovers(known: Sequence[Entry]) -> list[Path]:
     """What belongs to no whole model: from a killed build, damage, or another release."""
     wanted = {path for entry in known if is_cached(entry) for path in files(entry)}
     return sorted(set(folder().glob("*")) - wanted)
-
-
-def bytes_in(path: Path) -> int:
-    try:
-        return sum(map(bytes_in, path.iterdir())) if path.is_dir() else path.lstat().st_size
-    except OSError:  # A build has just renamed it.
-        return 0
 
 
 def clear(entries: Sequence[Entry] | None, on_progress: OnProgress = lambda *_: None) -> int:

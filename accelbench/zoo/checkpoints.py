@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from accelbench.errors import InputError, one_line
-from accelbench.zoo import cache, room
+from accelbench.host.disk import bytes_in
+from accelbench.zoo import room
 from accelbench.zoo.catalogue import Checkpoint, Entry
 from accelbench.zoo.digests import OnProgress, Tally, files_hash
 
@@ -92,7 +93,7 @@ def _from_hub(entry: Entry, pinned: Checkpoint, scratch: Path, on_progress: OnPr
     thread = threading.Thread(target=download, daemon=True)
     thread.start()
     while thread.is_alive():
-        share = min(1.0, cache.bytes_in(scratch) / pinned.size_bytes)
+        share = min(1.0, bytes_in(scratch) / pinned.size_bytes)
         on_progress(f"downloading {pinned.repository}", share)
         thread.join(_POLL_S)
     if isinstance(result := outcome[0], Exception):
