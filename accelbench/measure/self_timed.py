@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import time
-from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
 
-from accelbench.backends.base import CannotRunError, SelfTimedSession, Stamped, Stretch
+from accelbench.backends.base import SelfTimedSession, Stamped, Stretch
+from accelbench.backends.self_timed import ReservingSession, disorder, impossible
 from accelbench.measure import loop, pacing
-from accelbench.measure.stamps import CHUNK, HistogramBuilder
+from accelbench.measure.stamps import HistogramBuilder
 from accelbench.measure.timer import BaseTimer
 from accelbench.report import Histogram, Window
 
@@ -21,14 +21,6 @@ _ROUNDING_NS = 2_000_000
 # A browser may get many times quicker after the warm-up, and a window that ran out of stamps would
 # be too short for a meter.
 LEAST_ROOM = 2**16
-
-
-class ReservingSession(SelfTimedSession):
-    """One with so many stamps that they would pass for the model's memory."""
-
-    @abstractmethod
-    def reserve(self, calls: int, *, is_paced: bool) -> int:
-        """Make room for a stretch's stamps now, and return the bytes that it keeps resident."""
 
 
 class SelfTimer(BaseTimer):
@@ -99,26 +91,6 @@ def checked_stamps(session: SelfTimedSession, stretch: Stretch) -> Stamped:
     if problem := disorder(stamped, stretch) or _astray(stamped, asked_ns, done_ns):
         raise impossible(problem)
     return stamped
-
-
-def impossible(problem: str) -> CannotRunError:
-    return CannotRunError(f"the backend's stamps are impossible: {problem}", "crash")
-
-
-def disorder(stamped: Stamped, stretch: Stretch) -> str | None:
-    """What is wrong with them on any clock."""
-    began, ended = stamped.began_ns, stamped.ended_ns
-    if not 0 < len(began) == len(ended) <= stretch.most_calls:
-        return f"there are {len(began)} starts and {len(ended)} ends"
-    for first in range(0, len(began), CHUNK):
-        starts, ends = began[first : first + CHUNK + 1], ended[first : first + CHUNK + 1]
-        if (ends < starts).any() or (starts[1:] < ends[:-1]).any():
-            return "they run backwards"
-    if ended[-1] == began[0] and not stretch.period_s:
-        return "no time passed"
-    if stamped.timer_gaps_ns is not None and (stamped.timer_gaps_ns < 0).any():
-        return "a timer's gap is negative"
-    return None
 
 
 def _astray(stamped: Stamped, asked_ns: int, done_ns: int) -> str | None:

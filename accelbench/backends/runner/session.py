@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accelbench.backend_findings import Findings
+from accelbench.backends import self_timed
 from accelbench.backends.base import Stamped, Stretch
 from accelbench.backends.runner import doubts
 from accelbench.backends.runner.wire import Wire, rubbish
 from accelbench.host import helpers
-from accelbench.measure import self_timed
 from accelbench.measure.feeds import Tensors
 from accelbench.measure.stamps import Stamps
 
