@@ -18,6 +18,7 @@ from accelbench.report import Precision, Scope, Weights
 from accelbench.textfile import parse_json, read_text
 
 LIMIT_MB = 1
+LOOPBACK = "127.0.0.1"
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 
 Batches = Annotated[list[Annotated[int, Meta(ge=1, le=65_536)]], Meta(min_length=1, max_length=64)]
@@ -122,6 +123,12 @@ class DaemonSection(Section, frozen=True):
     max_attempts: Annotated[int, Meta(ge=1, le=1000)] = 5
     plugins: list[Words] = field(default_factory=list)  # The backends of theirs open to clients.
     artifacts: bool = False  # Clients may send vendors' files, which can hold native code.
+    metrics_port: Annotated[int, Meta(ge=1, le=65_535)] | None = None  # None serves no metrics.
+    metrics_host: str = LOOPBACK
+
+    def __post_init__(self) -> None:
+        if self.metrics_port is None and self.metrics_host != LOOPBACK:
+            raise ValueError("It has a `metrics_host`, which needs a `metrics_port`")
 
 
 class Config(Section, frozen=True):
@@ -179,7 +186,7 @@ def load(path: Path) -> Config:
     text = read_text(path, "config", LIMIT_MB)
     suffix = path.suffix.lower()
     is_json = suffix == ".json" or (suffix != ".toml" and text.lstrip().startswith("{"))
-    table = parse_json(text, path) if is_json else _parse_toml(text, path)
+    table = parse_json(text, path) if is_json else parse_toml(text, path)
     try:
         return validate(table, Config)
     except BadKey as error:
@@ -252,7 +259,7 @@ def _tidy(table: Any, section: type[Section], place: str) -> Any:
         elif key == "values":
             value = _flat(value)
         elif isinstance(value, str) and key != "pattern":
-            value = _from_text(key, value.strip(), where)
+            value = from_text(key, value.strip(), where)
         tidy[key] = value
     return tidy
 
@@ -273,13 +280,15 @@ def _suggest_key(key: str, section: type[Section]) -> str:
         "models.NAME": ModelSection,
         "models.NAME.inputs.NAME": InputSection,
     }
+    if key in ("metrics", "prometheus"):
+        return "Write metrics_port = 7374 under daemon."
     for name, home in homes.items():
         if key in home.__struct_fields__:
             return f"It belongs under {name}."
     return suggest(key, section.__struct_fields__)
 
 
-def _from_text(key: str, text: str, where: str) -> Any:
+def from_text(key: str, text: str, where: str) -> Any:
     if choices := _CHOICES.get(key):
         if text.lower() not in choices:
             raise BadKey(where, f"unknown {key} {text!r}. {suggest(text, choices)}")
@@ -296,6 +305,12 @@ def _from_text(key: str, text: str, where: str) -> Any:
         if not re.fullmatch(r"-?[0-9]{1,12}", text):
             raise BadKey(where, f"{text!r} is not a whole number. Write it in digits alone.")
         return int(text)
+    if key == "metrics_port":
+        if not re.fullmatch("[0-9]{1,5}", text):
+            raise BadKey(where, f"{text!r} is not a port. Write it like 7374, with no host.")
+        return int(text)
+    if key == "metrics_host":
+        return _address(text, where)
     if key in ("listen", "plugins"):
         return [text]
     if key == "rails":
@@ -318,6 +333,17 @@ def _from_text(key: str, text: str, where: str) -> Any:
     return text
 
 
+def _address(text: str, where: str) -> str:
+    import ipaddress
+
+    named = {"*": "0.0.0.0", "localhost": LOOPBACK}
+    try:
+        return str(ipaddress.ip_address(named.get(text.lower(), text.strip("[]"))))
+    except ValueError:
+        remedy = "Write one of this machine's, with no port, or * for all."
+        raise BadKey(where, f"{one_line(text, 80)!r} is not an IP address. {remedy}") from None
+
+
 def _plain(problem: str) -> str:
     """msgspec's wording, without the type names of Python."""
     problem = problem.replace("`", "").replace(" | null", "")
@@ -334,7 +360,7 @@ def _plain(problem: str) -> str:
     return problem[0].lower() + problem[1:]
 
 
-def _parse_toml(text: str, path: Path) -> Any:
+def parse_toml(text: str, path: Path) -> Any:
     # Late, since a backend's own Python 3.10 imports this module, and has no tomli.
     if sys.version_info >= (3, 11):
         import tomllib

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
+from accelbench.comparison import ComparePlan
 from accelbench.report import Model, Record, Reference, Scope, Weights
 from accelbench.soak_evidence import SoakPlan
 
@@ -79,6 +80,11 @@ class Job(Record, frozen=True, kw_only=True):
     meter: str | None = None  # A name in the site's `meters`.
     device_name: str | None = None
     uploads: dict[str, str] = msgspec.field(default_factory=dict)  # Each relative path's SHA-256.
+    compare: ComparePlan | None = None
+
+    @property
+    def study(self) -> str | None:
+        return "compare" if self.compare else None
 
 
 class PowerSettings(Record, frozen=True, kw_only=True):

@@ -163,6 +163,15 @@ class Checked(Message, frozen=True, kw_only=True):
     why_not: str = ""
 
 
+class CompareOutputs(Message, frozen=True, kw_only=True):
+    """Those that the two sides of a comparison have saved. Answered by `Checked`."""
+
+    baseline: Prepared
+    candidate: Prepared
+    batch: int
+    precision: str
+
+
 class SaveReference(Message, frozen=True, kw_only=True):
     """Answered by `Checked`, which says why there are no right outputs if there are none."""
 
@@ -217,6 +226,26 @@ class Sustain(Message, frozen=True, kw_only=True):
     turn_ns: int
     lap_ns: int
     checked: bool
+
+
+class TakeTurns(Message, frozen=True, kw_only=True):
+    """One side of a comparison. `Measured` says that it is warm, and `Slice`s follow.
+
+    It ends with a `Measure`, or with `Ready`.
+    """
+
+    prepared: Prepared
+    batch: int
+    warmup: int
+    cpus: list[int] | None
+
+
+class Slice(Message, frozen=True, kw_only=True):
+    least_ns: int
+
+
+class Sliced(Message, frozen=True, kw_only=True):
+    histogram: Histogram
 
 
 class Lap(Message, frozen=True, kw_only=True):

@@ -75,6 +75,14 @@ class ModelSpec(Asked, frozen=True, kw_only=True):
         return any(path is not None for path in paths)
 
 
+class CompareSpec(Asked, frozen=True, kw_only=True):
+    """Of a job's two models, the first is the baseline."""
+
+    threshold_percent: Annotated[float, Meta(ge=0, le=1000)] = 1.0
+    budget_seconds: Annotated[float, Meta(ge=1, le=86_400)] = 50.0
+    batch: Annotated[int, Meta(ge=1, le=65_536)] | None = None
+
+
 class JobSpec(Asked, frozen=True, kw_only=True):
     models: Annotated[list[ModelSpec], Meta(min_length=1, max_length=64)]
     soak: SoakSection | None = None
@@ -83,6 +91,7 @@ class JobSpec(Asked, frozen=True, kw_only=True):
     device_name: Name | None = None
     baselines: list[Baseline] = field(default_factory=list)
     command: list[str] = field(default_factory=list)  # Only a label in the report.
+    compare: CompareSpec | None = None
 
 
 class Request(Asked, frozen=True, kw_only=True, tag=True):
@@ -97,6 +106,10 @@ class Hello(Request, frozen=True):
 
 class AskEnv(Request, frozen=True, kw_only=True):
     meter: Name | None = None
+
+
+class AskVitals(Request, frozen=True):
+    """Answered at once, and never at a measurement's cost."""
 
 
 class Upload(Asked, frozen=True, kw_only=True):
@@ -154,6 +167,8 @@ class JobInfo(msgspec.Struct, frozen=True, kw_only=True):
     verdict: str | None = None  # Of a soak that has ended.
     ahead: int | None = None  # While queued: the jobs before it.
     remaining_s: float | None = None  # While running, if known.
+    # `compare` or `diagnose`. Not a `kind`, since released clients refuse one that is new to them.
+    study: str | None = None
 
 
 class Event(msgspec.Struct, frozen=True, kw_only=True):
@@ -183,6 +198,15 @@ class Welcome(Reply, frozen=True, kw_only=True):
 
 class Env(Reply, frozen=True, kw_only=True):
     json: str
+
+
+class Vitals(Reply, frozen=True, kw_only=True):
+    version: str
+    device_name: str
+    job: JobInfo | None  # The one that is running.
+    queued: int
+    temperature_c: float | None  # The device's highest.
+    null_reasons: dict[str, str] = field(default_factory=dict)
 
 
 class Held(Reply, frozen=True, kw_only=True):

@@ -511,7 +511,9 @@ class Clock(Record, frozen=True, kw_only=True):
     wall_time: str
 
 
-class Report(Record, frozen=True, kw_only=True):
+class Header(Record, frozen=True, kw_only=True):
+    """What every saved job begins with."""
+
     format: str
     rules: int
     device: Device
@@ -519,4 +521,22 @@ class Report(Record, frozen=True, kw_only=True):
     command: list[str]
     clock: Clock
     interrupted: str | None = None  # Why the run ended early, if it did.
+
+
+class Report(Header, frozen=True, kw_only=True):
     results: list[Result]
+
+
+class Study(Header, frozen=True, kw_only=True):
+    """The answer to one question, with a format of its own. It is never ranked."""
+
+    def name_parts(self) -> tuple[str, str]:
+        """Its model and its command, for its file's name."""
+        raise NotImplementedError
+
+    def has_work(self) -> bool:
+        raise NotImplementedError
+
+    def is_good(self) -> bool:
+        """Whether its command exits with 0."""
+        raise NotImplementedError

@@ -13,12 +13,17 @@ from typing import Any
 
 import msgspec
 
+from accelbench import comparison
 from accelbench.errors import InputError, one_line
-from accelbench.report import FORMAT, RULES, Report
+from accelbench.report import FORMAT, RULES, Report, Study
 from accelbench.soak_report import SoakReport
 from accelbench.textfile import parse_json, read_text
 
 LIMIT_MB = 64
+# By format, its type and the command that writes it.
+STUDIES: dict[str, tuple[type[Study], str]] = {
+    comparison.FORMAT: (comparison.Comparison, "compare"),
+}
 _FOLDER = Path("results")
 _TRIAL_BYTES_PER_MODEL = 2**19
 _NUMBER_LIST = re.compile(r"\[\n[-+.,\deEnul\s]*\]")
@@ -32,7 +37,21 @@ class MalformedReportError(InputError):
         self.key, self.problem = key, problem
 
 
+class NotARunError(InputError):
+    """It is a study, where a run's or a soak's report was wanted."""
+
+
 def read(path: Path, most_values: int | None = None) -> Report:
+    found = read_any(path, most_values)
+    if not isinstance(found, Report):
+        raise NotARunError(
+            f"{path} was written by `bench {STUDIES[found.format][1]}`. "
+            "Give a file that `bench run` wrote."
+        )
+    return found
+
+
+def read_any(path: Path, most_values: int | None = None) -> Report | Study:
     text = read_text(path, "report", LIMIT_MB)
     # Parsed, a value takes up to thirty times the room that it has in the file.
     if most_values and sum(map(text.count, ",[{")) > most_values:
@@ -43,21 +62,24 @@ def read(path: Path, most_values: int | None = None) -> Report:
     return from_table(parse_json(text, path), str(path))
 
 
-def from_table(table: Any, source: str) -> Report:
-    declared = table.get("format") if isinstance(table, dict) else None
-    if not str(declared).startswith("accelbench-report/"):
+def from_table(table: Any, source: str) -> Report | Study:
+    declared = str(table.get("format") if isinstance(table, dict) else None)
+    known = (FORMAT, *STUDIES)
+    if not declared.startswith(tuple(name.rstrip("0123456789") for name in known)):
         raise InputError(
             f"{source} is not an accelbench report. Give a file that `bench run` wrote."
         )
-    if declared != FORMAT or str(table.get("rules", RULES)).removesuffix(".0") != str(RULES):
+    if declared not in known or str(table.get("rules", RULES)).removesuffix(".0") != str(RULES):
         raise InputError(
-            f"{source} has format {one_line(str(declared), 40)} and rules "
+            f"{source} has format {one_line(declared, 40)} and rules "
             f"{one_line(str(table.get('rules')), 20)}, which this version does not know. "
             "Upgrade accelbench."
         )
+    of_run = SoakReport if "soak" in table else Report
+    kind: type[Report | Study] = STUDIES[declared][0] if declared in STUDIES else of_run
     try:
         # Not strict, since a tool that saves a report again may write 12 as 12.0.
-        return msgspec.convert(table, SoakReport if "soak" in table else Report, strict=False)
+        return msgspec.convert(table, kind, strict=False)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$")
         raise MalformedReportError(source, place.strip(".`") or "the top", problem) from None
@@ -72,12 +94,14 @@ def to_json(value: object) -> str:
 class Destination:
     """Where a run's report will go. Making one proves that it can be written."""
 
-    def __init__(self, path: Path | None, models: int, inputs: Sequence[Path]) -> None:
+    def __init__(
+        self, path: Path | None, models: int, inputs: Sequence[Path], flag: str = "--report"
+    ) -> None:
         self._path = path
         try:
             self._folder = path.resolve().parent if path else _FOLDER
             if path and path.exists():
-                _require_replaceable(path, inputs)
+                _require_replaceable(path, inputs, flag)
             self._folder.mkdir(parents=True, exist_ok=True)
             with _written(self._folder, bytes(_TRIAL_BYTES_PER_MODEL * models)):
                 pass
@@ -87,13 +111,13 @@ class Destination:
                 cause = "a part of that path is a file, not a folder"
             raise InputError(
                 f"Cannot write the report to {path or _FOLDER}: {cause}. "
-                "Choose another place with --report."
+                f"Choose another place with {flag}."
             ) from None
 
     def would_replace(self) -> bool:
         return self._path is not None and self._path.exists()
 
-    def save(self, report: Report, text: str) -> Path:
+    def save(self, report: Report | Study, text: str) -> Path:
         """Saving again replaces the same file."""
         self._folder.mkdir(parents=True, exist_ok=True)
         with _written(self._folder, text.encode()) as whole:
@@ -104,13 +128,13 @@ class Destination:
             return self._path
 
 
-def rescue(report: Report, text: str) -> Path:
+def rescue(report: Report | Study, text: str) -> Path:
     """For when the destination has failed since the run began."""
     with _written(Path(tempfile.gettempdir()), text.encode()) as whole:
         return _give_unused_name(whole, _stem(report))
 
 
-def _require_replaceable(path: Path, inputs: Sequence[Path]) -> None:
+def _require_replaceable(path: Path, inputs: Sequence[Path], flag: str) -> None:
     if not path.is_file():
         problem = "is a folder" if path.is_dir() else "is not a plain file (--json prints it)"
     elif any(path.samefile(other) for other in inputs):
@@ -119,7 +143,7 @@ def _require_replaceable(path: Path, inputs: Sequence[Path]) -> None:
         problem = "is read-only"
     else:
         return
-    raise InputError(f"Cannot write the report: {path} {problem}. Give --report a new file's name.")
+    raise InputError(f"Cannot write the report: {path} {problem}. Give {flag} a new file's name.")
 
 
 @contextmanager
@@ -146,9 +170,15 @@ def _give_unused_name(whole: Path, stem: str) -> Path:
     raise AssertionError
 
 
-def _stem(report: Report) -> str:
+def _stem(report: Report | Study) -> str:
+    parts = (report.device.name, *_name_parts(report))
+    return "_".join(re.sub(r"[^\w.]+", "-", part)[:30].strip("-.") or "unnamed" for part in parts)
+
+
+def _name_parts(report: Report | Study) -> tuple[str, ...]:
+    if isinstance(report, Study):
+        return report.name_parts()
     models, kind = list({result.model.name for result in report.results}), []
     if isinstance(report, SoakReport):
         models, kind = list({one.model.name for one in report.soak.evidence.strands}), ["soak"]
-    parts = (report.device.name, models[0] if len(models) == 1 else "multi", *kind)
-    return "_".join(re.sub(r"[^\w.]+", "-", part)[:30].strip("-.") or "unnamed" for part in parts)
+    return (models[0] if len(models) == 1 else "multi", *kind)

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from accelbench import artifacts, config, power_settings
 from accelbench.backends import interpreters, registry
+from accelbench.comparison import ComparePlan
 from accelbench.config import Config, PowerSection, SoakSection
 from accelbench.errors import InputError, one_line, suggest
 from accelbench.job import BackendChoice, GivenFile, Job, Limits, ModelRequest, PowerSettings, Site
@@ -59,6 +60,7 @@ def resolve(spec: JobSpec, own: Config, site: Site, *, for_owner: bool = True) -
         meter=spec.meter,
         device_name=spec.device_name,
         uploads=uploads,
+        compare=_compare_plan(spec, models),
     )
 
 
@@ -258,6 +260,20 @@ def _safe_names(names: Sequence[str]) -> Sequence[str]:
                 "Give each a plain name of its own, in or below the model's folder."
             )
     return names
+
+
+def _compare_plan(spec: JobSpec, models: Sequence[ModelRequest]) -> ComparePlan | None:
+    if (asked := spec.compare) is None:
+        return None
+    if spec.soak or spec.baselines:
+        raise InputError("A comparison is no soak, and has no score. Ask for it alone.")
+    if not len(spec.models) == len(models) == 2:
+        raise InputError("A comparison has two sides, each one model on one backend. Name those.")
+    if any(model.rate_hz for model in models):
+        raise InputError("A comparison is not paced. Remove rate_hz from the config.")
+    return ComparePlan(
+        threshold_percent=asked.threshold_percent, budget_s=asked.budget_seconds, batch=asked.batch
+    )
 
 
 def _soak_plan(own: SoakSection, asked: SoakSection, models: Sequence[ModelRequest]) -> SoakPlan:

@@ -1,6 +1,8 @@
-"""Measures or soaks one model at one batch size, and exits. Its memory is the result."""
+"""Measures, soaks or compares one model at one batch size, and exits. Its memory is the result."""
 
 from __future__ import annotations
+
+import os
 
 import zmq
 from msgspec.structs import replace
@@ -19,8 +21,11 @@ from accelbench.messages import (
     Message,
     Notice,
     Ready,
+    Slice,
+    Sliced,
     Step,
     Sustain,
+    TakeTurns,
     Timings,
 )
 from accelbench.report import Model
@@ -31,19 +36,25 @@ from .child import serve
 
 
 def work(supervisor: Link, task: Message) -> None:
-    assert isinstance(task, (Measure, Sustain))
+    assert isinstance(task, (Measure, Sustain, TakeTurns))
     own_memory.volunteer_for_oom_killer()
+    if isinstance(task, TakeTurns) and task.cpus:
+        os.sched_setaffinity(0, task.cpus)  # Before the runtime is imported: some keep the mask.
     backend = open_backend(task.prepared.runtime.backend)
     try:
         if isinstance(task, Measure):
-            supervisor.send(measure(supervisor, task, backend))
+            supervisor.send(measure(supervisor, task, *load(supervisor, task, backend)))
+        elif isinstance(task, TakeTurns):
+            take_turns(supervisor, task, backend)
         else:
             sustain(supervisor, task, backend)
     except Exception as error:
         supervisor.send(Failed(reason=backend.failure(error)))
 
 
-def load(supervisor: Link, task: Measure | Sustain, backend: Backend) -> tuple[Loaded, loop.Warmth]:
+def load(
+    supervisor: Link, task: Measure | Sustain | TakeTurns, backend: Backend
+) -> tuple[Loaded, loop.Warmth]:
     supervisor.send(Step(name="loading"))
     loaded = Loaded(
         backend, task.prepared, task.batch, lambda text: supervisor.send(Notice(text=text))
@@ -71,9 +82,25 @@ def sustain(supervisor: Link, task: Sustain, backend: Backend) -> None:
     supervisor.send(Ready())
 
 
-def measure(supervisor: Link, task: Measure, backend: Backend) -> Measured:
-    aggregator = Link.connect(zmq.PUSH, task.aggregator)
+def take_turns(supervisor: Link, task: TakeTurns, backend: Backend) -> None:
+    from accelbench.comparing.slices import Slicer
+
     loaded, warmth = load(supervisor, task, backend)
+    call_s, findings = warmth.typical_ns / 1e9, loaded.first.findings()
+    slicer = Slicer(loaded, call_s)
+    supervisor.send(Measured(findings=findings, self_timed=loaded.is_self_timed, call_s=call_s))
+    while isinstance(asked := supervisor.receive(), Slice):
+        supervisor.send(Sliced(histogram=slicer.time(asked.least_ns)))
+    del slicer  # Its stamps are not the model's memory.
+    if isinstance(asked, Measure):
+        supervisor.send(measure(supervisor, asked, loaded, warmth))
+    else:
+        loaded.close()
+        supervisor.send(Ready())
+
+
+def measure(supervisor: Link, task: Measure, loaded: Loaded, warmth: loop.Warmth) -> Measured:
+    aggregator = Link.connect(zmq.PUSH, task.aggregator)
     call_s = warmth.typical_ns / 1e9
 
     plan = windows.Plan(

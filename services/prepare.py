@@ -67,6 +67,10 @@ def perform(task: m.Message, teller: _Teller) -> m.Message:
 
         found = environment.look(task.power, task.device_name, task.interpreters)
         return m.Surveyed(json=msgspec.json.encode(found))
+    if isinstance(task, m.CompareOutputs):
+        from accelbench.comparing import agreement
+
+        return agreement.judge(task)
     from accelbench.measure import verdict
 
     if isinstance(task, m.CheckOutputs):

@@ -87,7 +87,7 @@ class SiteFlags:
 
 @dataclass(frozen=True, kw_only=True)
 class MeasureFlags(SiteFlags):
-    is_soak: bool
+    is_soak: bool = False
     models: Sequence[str]
     backend: Sequence[str]
     python: str | None
@@ -98,14 +98,14 @@ class MeasureFlags(SiteFlags):
     artifact_notes: Sequence[str]
     option: Sequence[str]
     threads: str | None
-    batches: str | None
     shape: Sequence[str]
     inputs: str | None
     weights: str | None
-    rate: str | None
     detach: bool
     private: bool
     report: str | None
+    batches: str | None = None
+    rate: str | None = None
     min_seconds: str | None = None
     min_calls: str | None = None
     repeats: str | None = None

@@ -26,8 +26,8 @@ def jobs_command(remote: str | None, as_json: bool) -> int:
     else:
         table = terminal.table("job", "state", "kind", "models", "submitted, UTC", "", left=6)
         for job in jobs:
-            when = job.submitted[:16].replace("T", " ")
-            cells = (job.id, job.state, job.kind, ", ".join(job.models), when, _remark(job))
+            kind, when = job.study or job.kind, job.submitted[:16].replace("T", " ")
+            cells = (job.id, job.state, kind, ", ".join(job.models), when, _remark(job))
             table.add_row(*map(terminal.text, cells))
         for index in (0, 1, 2, 4):
             table.columns[index].no_wrap = True

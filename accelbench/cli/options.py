@@ -57,6 +57,15 @@ def workload(command: F) -> F:
             multiple=True,
             help="Official models (see `bench list`), a tier, `all`, or paths of .onnx files.",
         ),
+        runtime,
+        option("--rate", metavar="HZ", help="Pace the calls, as a camera would."),
+    )
+
+
+def runtime(command: F) -> F:
+    """How a model is run, and on what inputs."""
+    return _all(
+        command,
         weights,
         option(
             "--backend",
@@ -88,7 +97,6 @@ def workload(command: F) -> F:
         option("--streams", metavar="N", help="Calls in flight at once; ranked apart.  [1]"),
         shape,
         option("--inputs", metavar="FILE.npz", help="Your own input values."),
-        option("--rate", metavar="HZ", help="Pace the calls, as a camera would."),
     )
 
 

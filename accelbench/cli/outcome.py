@@ -10,16 +10,17 @@ import click
 import msgspec
 
 from accelbench import report_file
-from accelbench.cli import progress, summary
+from accelbench.cli import progress, summary, terminal
+from accelbench.comparison import Comparison
 from accelbench.errors import InputError
 from accelbench.exit_codes import ANSWER_IS_NO, DONE, INTERRUPTED
 from accelbench.protocol import JobInfo
-from accelbench.report import Report
+from accelbench.report import Report, Study
 from accelbench.soak_report import SoakReport
 
 
 class Fetched(NamedTuple):
-    report: Report
+    report: Report | Study
     text: str  # As the supervisor wrote it, with whatever a newer one adds.
 
     @classmethod
@@ -28,6 +29,8 @@ class Fetched(NamedTuple):
         return cls(report, report_file.to_json(msgspec.Raw(data)))
 
     def has_work(self) -> bool:
+        if isinstance(self.report, Study):
+            return self.report.has_work()
         if isinstance(self.report, SoakReport):
             return self.report.soak.load_s > 0
         return any(batch.evidence for result in self.report.results for batch in result.batches)
@@ -60,7 +63,8 @@ def deliver(
     path, saved_as_asked = _save(fetched, destination) if fetched else (None, True)
     if ending.problem:
         kept = "What was finished is saved." if fetched else "Nothing had been measured."
-        progress.say(f"The {job.kind if job else 'run'} ended early: {ending.problem}. {kept}")
+        what = "job" if job and job.study else job.kind if job else "run"
+        progress.say(f"The {what} ended early: {ending.problem}. {kept}")
     elif job and not done:
         so_far = "this is its report so far" if fetched else "it has measured nothing yet"
         progress.say(f"Job {job.id} is {job.state}; {so_far}.")
@@ -74,7 +78,13 @@ def deliver(
 
 
 def _show(fetched: Fetched, path: Path, as_json: bool) -> None:
-    if as_json:
+    if isinstance(fetched.report, Study):
+        if as_json:
+            click.echo(fetched.text, nl=False)
+        else:
+            _print_study(fetched.report)
+        terminal.console(stderr=as_json).print(terminal.text(f"Saved to {path}"), soft_wrap=True)
+    elif as_json:
         click.echo(fetched.text, nl=False)
         summary.print_warnings_and_path(fetched.report, path, stderr=True)
     elif isinstance(fetched.report, SoakReport):
@@ -83,6 +93,13 @@ def _show(fetched: Fetched, path: Path, as_json: bool) -> None:
         print_soak_summary(fetched.report, path)
     else:
         summary.print_summary(fetched.report, path)
+
+
+def _print_study(study: Study) -> None:
+    if isinstance(study, Comparison):
+        from accelbench.cli.compare_summary import print_comparison
+
+        print_comparison(study)
 
 
 def _save(fetched: Fetched, destination: report_file.Destination) -> tuple[Path, bool]:
@@ -100,7 +117,9 @@ def _save(fetched: Fetched, destination: report_file.Destination) -> tuple[Path,
     return path, False
 
 
-def _is_good(report: Report, done: bool) -> bool:
+def _is_good(report: Report | Study, done: bool) -> bool:
+    if isinstance(report, Study):
+        return report.is_good()
     if isinstance(report, SoakReport):
         return report.soak.verdict.outcome == ("passed" if done else "unfinished")
     return all(

@@ -1,9 +1,11 @@
-"""`bench run` and `bench soak`: choose the supervisor, and hand it the job."""
+"""For every command that measures: choose the supervisor, and hand it the job."""
 
 from __future__ import annotations
 
 import os
 from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -22,10 +24,21 @@ from accelbench.protocol import JobSpec
 from accelbench.report_file import Destination
 from accelbench.toolchains import places
 
+if TYPE_CHECKING:
+    from accelbench.cli.outcome import Ending
+
 
 def measure_command(flags: MeasureFlags) -> int:
     user = flags.load_config()
-    spec = flags.spec(user)
+    if (attended := perform(flags, user, flags.spec(user))) is None:
+        return DONE
+    from accelbench.cli import outcome
+
+    return outcome.deliver(*attended, flags.as_json)
+
+
+def perform(flags: MeasureFlags, user: Config, spec: JobSpec) -> tuple[Ending, Destination] | None:
+    """How the job ended, and where its report belongs. None once a detached job's id is printed."""
     if flags.private and (flags.remote is not None or flags.detach):
         raise InputError(
             "--private does without a daemon, which --remote and --detach need. Drop one."
@@ -41,24 +54,22 @@ def measure_command(flags: MeasureFlags) -> int:
     resolve.resolve(spec, Config(), site)  # For its refusals, before anything starts.
     destination, stop = _destination(flags, spec), Stop(outlive_terminal=bool(spec.soak))
     with private_supervisor(site) as supervisor:
-        # Imported here so that their time passes while the supervisor starts.
-        from accelbench.cli import attend, outcome
+        # Imported here so that its time passes while the supervisor starts.
+        from accelbench.cli import attend
 
-        ending = attend.privately(supervisor, spec, destination, stop)
-    return outcome.deliver(ending, destination, flags.as_json)
+        return attend.privately(supervisor, spec, destination, stop), destination
 
 
-def _through_daemon(flags: MeasureFlags, spec: JobSpec) -> int:
-    from accelbench.cli import attend, outcome
+def _through_daemon(flags: MeasureFlags, spec: JobSpec) -> tuple[Ending, Destination] | None:
+    from accelbench.cli import attend
     from accelbench.client import address
 
     where = address.find(flags.remote)
     if flags.detach:
         click.echo(attend.detached(where, spec))
-        return DONE
+        return None
     destination = _destination(flags, spec)
-    ending = attend.submitted(where, flags.remote, spec, Stop())
-    return outcome.deliver(ending, destination, flags.as_json)
+    return attend.submitted(where, flags.remote, spec, Stop()), destination
 
 
 def _suits_local_daemon(flags: MeasureFlags, user: Config, spec: JobSpec) -> bool:
@@ -92,10 +103,13 @@ def _needs_own_backend(flags: MeasureFlags, user: Config, spec: JobSpec) -> bool
 
 
 def _destination(flags: MeasureFlags, spec: JobSpec) -> Destination:
-    inputs = [flags.config, flags.reference, flags.inputs, *(one.local_path for one in spec.models)]
-    inputs += [*map(str, flags.artifact_files), *flags.artifact_notes]
-    return Destination(
-        None if flags.report is None else user_path(flags.report),
-        len(spec.models),
-        [user_path(path) for path in inputs if path],
-    )
+    report = None if flags.report is None else user_path(flags.report)
+    return Destination(report, len(spec.models), files_read(flags, spec))
+
+
+def files_read(flags: MeasureFlags, spec: JobSpec) -> list[Path]:
+    """Nothing that the command writes may replace one of these."""
+    files = [flags.config, flags.reference, *flags.artifact_notes]
+    for model in spec.models:
+        files += [model.local_path, model.local_inputs, *(a.local_path for a in model.artifacts)]
+    return [user_path(path) for path in files if path]

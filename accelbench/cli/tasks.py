@@ -6,8 +6,10 @@ import click
 
 from accelbench.cli import commands, result_commands
 from accelbench.cli import daemon_commands as daemon
+from accelbench.cli.compare_flags import compare
 from accelbench.cli.convert_flags import convert
 from accelbench.cli.cut import cut
+from accelbench.cli.fleet_commands import fleet
 from accelbench.cli.ops import ops
 from accelbench.cli.probe import probe
 from accelbench.cli.prune import prune
@@ -18,6 +20,7 @@ TASKS: dict[str, list[click.Command]] = {
     "Measure": [
         commands.run,
         commands.soak,
+        compare,
     ],
     "Read results": [
         result_commands.leaderboard,
@@ -47,6 +50,7 @@ TASKS: dict[str, list[click.Command]] = {
         daemon.pair,
     ],
     "Manage jobs on boards": [
+        fleet,
         daemon.jobs,
         daemon.watch,
         daemon.result,

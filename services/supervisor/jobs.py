@@ -40,6 +40,7 @@ class JobRecord(Record, frozen=True, kw_only=True):
     reason: str | None = None
     bad_input: bool = False
     verdict: str | None = None
+    study: str | None = None
 
 
 class Entry:
@@ -152,6 +153,7 @@ class Jobs:
             submitted=read_clock().wall_time,
             fingerprint=_fingerprint(spec),
             uploads=sorted(set(job.uploads.values())),
+            study=job.study,
         )
         self._number += 1
         entry = Entry(self._number, id, key, "queued", record)
@@ -216,6 +218,7 @@ class Jobs:
             verdict=record.verdict if ended else None,
             ahead=(queue or self.unfinished()).index(entry) if entry.state == "queued" else None,
             remaining_s=entry.remaining_s(),
+            study=record.study,
         )
 
     def _save(self, entry: Entry, state: State) -> None:

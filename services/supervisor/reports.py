@@ -6,21 +6,24 @@ import msgspec
 from msgspec.structs import replace
 
 from accelbench.protocol import ENDED, JobInfo
-from accelbench.report import Report, Result
+from accelbench.report import Header, Report, Result
 from accelbench.soak_report import SoakReport
 
+from . import studies
 from .soak_journal import read_evidence
 from .store import Parts, unpack
 
 HEADER, RESULTS = "header", "result"
 
 
-def assemble(parts: Parts, job: JobInfo) -> Report | None:
+def assemble(parts: Parts, job: JobInfo) -> Header | None:
     if HEADER not in parts:
         return None
     running = job.state not in ENDED
     header = unpack(parts[HEADER][0], Report)
     header = replace(header, interrupted="it is still running" if running else job.reason)
+    if job.study:
+        return studies.KINDS[job.study].assemble(header, parts)
     if job.kind == "run":
         results = [unpack(data, Result) for _, data in sorted(parts.get(RESULTS, {}).items())]
         return replace(header, results=results) if results else None

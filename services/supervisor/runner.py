@@ -24,7 +24,7 @@ from accelbench.protocol import State
 from accelbench.report import FORMAT, RULES, Report
 from accelbench.soak_report import SoakReport
 
-from . import reports
+from . import reports, studies
 from .assignment import Assignment, JobFailedError
 from .children import ChildFailedError
 from .job_run import JobRun
@@ -173,7 +173,7 @@ class Runner:
         del parts  # Megabytes, for a long soak.
         await work.run()
 
-    async def _plan(self, assignment: Assignment, parts: Parts) -> SoakRun | JobRun:
+    async def _plan(self, assignment: Assignment, parts: Parts) -> studies.Work:
         job, began_before = assignment.job, reports.HEADER in parts
         if not (job.soak and began_before):
             name = job.device_name or self._setting.site.device_name
@@ -189,10 +189,12 @@ class Runner:
             self._store.put(assignment.id, reports.HEADER, 0, header)
         if job.soak:
             return SoakRun(assignment, job.soak, parts)
+        study = studies.KINDS[job.study] if job.study else None
         if began_before:
-            self._store.drop(assignment.id, reports.RESULTS)
+            for name in study.parts if study else (reports.RESULTS,):
+                self._store.drop(assignment.id, name)
             assignment.notice(f"The run starts again from the beginning: {assignment.stopped}.")
-        return JobRun(assignment)
+        return study.work(assignment) if study else JobRun(assignment)
 
 
 @asynccontextmanager

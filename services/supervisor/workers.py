@@ -10,6 +10,8 @@ from accelbench.backend_findings import Findings
 from accelbench.errors import InputError
 from accelbench.job import Limits, ModelRequest
 from accelbench.messages import (
+    Checked,
+    CheckOutputs,
     Convert,
     Examine,
     Examined,
@@ -25,9 +27,10 @@ from accelbench.messages import (
     Step,
     Sustain,
 )
+from accelbench.report import Backend
 
 from .assignment import Assignment
-from .children import ChildFailedError, running
+from .children import Child, ChildFailedError, running
 from .memory_guard import MemoryGuard
 from .onlookers import Onlookers
 
@@ -39,6 +42,7 @@ OVERRUN = 4
 _GRACE_S = 20.0
 _START_UP_S = 30.0
 _GB = 2**30
+_REFERENCE_SLOWDOWN = 50  # Unoptimised, and over several inputs.
 
 
 async def ask_prepare(
@@ -78,6 +82,27 @@ async def examine(
         work.progress(f"{work.subject(request)}: {doing}")
     python = request.backend.python
     return (await _see_through(work, request, doing, task, Examined, timeout_s, python)).findings
+
+
+async def check_outputs(
+    run_dir: Path,
+    limits: Limits,
+    prepared: Prepared,
+    batch: int,
+    backend: Backend,
+    measured: Measured,
+) -> Checked:
+    if measured.outputs_lost:
+        return Checked(deviation=None, why_not=measured.outputs_lost)
+    precision = backend.precision or prepared.precision
+    task = CheckOutputs(
+        prepared=prepared, batch=batch, threads=backend.threads, precision=precision
+    )
+    timeout_s = loading_s(limits, prepared) + _REFERENCE_SLOWDOWN * measured.call_s
+    try:
+        return await ask_prepare(run_dir, limits, "checking the outputs", task, Checked, timeout_s)
+    except ChildFailedError as error:
+        return Checked(deviation=None, why_not=str(error))
 
 
 async def _identify_elsewhere(work: Assignment, request: ModelRequest) -> Identified:
@@ -143,14 +168,26 @@ async def _follow(
     guard, python = MemoryGuard(limits.memory_reserve_mb), task.prepared.runtime.backend.python
     async with running("inference", run_dir, guard, python) as child:
         await onlookers.watch(child.pid)
-        timeout_s = max(limits.timeout_seconds, _START_UP_S)
-        await child.send(task, timeout_s)
-        while not isinstance(message := await child.receive(timeout_s), last):
-            if isinstance(message, Step):
-                child.step = message.name
-                timeout_s = loading_s(limits, task.prepared)
-                if message.expected_s is not None:
-                    timeout_s = min(limits.timeout_seconds, _GRACE_S) + OVERRUN * message.expected_s
-            await hear(message)
+        message = await converse(child, limits, task.prepared, task, hear, last)
     await onlookers.watch(None)
     return message
+
+
+async def converse(
+    child: Child, limits: Limits, prepared: Prepared, task: Message, hear: Hear, last: type[M]
+) -> M:
+    """Give an inference process a task, and follow it under the deadline that each step sets."""
+    timeout_s = max(limits.timeout_seconds, _START_UP_S)
+    await child.send(task, timeout_s)
+    while not isinstance(message := await child.receive(timeout_s), last):
+        if isinstance(message, Step):
+            child.step = message.name
+            timeout_s = loading_s(limits, prepared)
+            if message.expected_s is not None:
+                timeout_s = deadline_s(limits, message.expected_s)
+        await hear(message)
+    return message
+
+
+def deadline_s(limits: Limits, expected_s: float) -> float:
+    return min(limits.timeout_seconds, _GRACE_S) + OVERRUN * expected_s

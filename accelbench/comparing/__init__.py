@@ -1,0 +1,1 @@
+"""`bench compare`: is the candidate really slower? (docs/compare.md)"""
