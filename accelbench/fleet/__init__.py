@@ -1,0 +1,1 @@
+"""Run a plan of work over many boards (docs/fleet.md)."""
