@@ -14,8 +14,8 @@ from accelbench.report import Channel, Health, Measurement, Result, Symptom
 
 _HOT_WITHOUT_TRIP_POINT_C = 90
 _CLOCK_FELL_TO = 0.85
-_CLOCK_HELD_UNDER = 0.6
-_SLOWS_ONLY_THE_CPU = re.compile("cpu|processor|powerclamp", re.IGNORECASE)
+CLOCK_HELD_UNDER = 0.6
+SLOWS_ONLY_THE_CPU = re.compile("cpu|processor|powerclamp", re.IGNORECASE)
 _QUESTIONS: dict[str, tuple[Callable[[Channel], bool], str]] = {
     "throttled": (channels.shows_throttling, "no sensor here shows throttling"),
     "under_voltage": (channels.shows_under_voltage, "no sensor here watches the supply"),
@@ -33,7 +33,7 @@ def judge(result: Result) -> Health:
     for key, (can_show, none_can) in _QUESTIONS.items():
         witnesses = [one.name for one in own if can_show(one)]
         if result.backend.chip != "cpu":
-            witnesses = [name for name in witnesses if not _SLOWS_ONLY_THE_CPU.search(name)]
+            witnesses = [name for name in witnesses if not SLOWS_ONLY_THE_CPU.search(name)]
         doubt = (
             (None if runs else "nothing was measured")
             or (suspicion(result) if key == "throttled" else None)
@@ -61,7 +61,7 @@ def suspicion(result: Result) -> str | None:
     if (
         shares
         and channels.clock_counts(result.method.rate_hz, result.backend.chip)
-        and max(shares) < _CLOCK_HELD_UNDER
+        and max(shares) < CLOCK_HELD_UNDER
     ):
         return f"the CPU stayed at {max(shares):.0%} of its top clock"
     return None
