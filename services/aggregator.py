@@ -37,27 +37,23 @@ from accelbench.report import Reason, Window
 from accelbench.soak.laps import LapLedger
 from accelbench.transport import Link
 
-from .child import serve
+from .child import PRESENT_SUFFIX, serve
 
 _IN_TRANSIT_S = 1.0  # The monitor's sending period, and time to spare.
 _TIMINGS_PATIENCE_S = 5.0
+_PRESENT_NS = 3 * 10**9
 
 
 class Aggregator:
-    def __init__(self, supervisor: Link, data: Link) -> None:
-        self._supervisor, self._data = supervisor, data
+    def __init__(self, supervisor: Link, data: Link, present: Link) -> None:
+        self._supervisor, self._data, self._present = supervisor, data, present
         self._ledger = Ledger()
         self._laps = LapLedger(self._ledger)
         self._timings: Timings | None = None
 
     def run(self) -> None:
-        poller = zmq.Poller()
-        for link in (self._supervisor, self._data):
-            poller.register(link.socket, zmq.POLLIN)
         while True:
-            poller.poll()
-            while self._take_data(0):
-                pass
+            self._listen(None, self._supervisor)
             if request := self._supervisor.receive(0):
                 self._supervisor.send(self._answer(request))
 
@@ -104,22 +100,34 @@ class Aggregator:
 
     def _wait(self, done: Callable[[], bool], deadline: float) -> None:
         while not done() and (left_s := deadline - time.monotonic()) > 0:
-            self._take_data(left_s)
+            self._listen(left_s)
 
-    def _take_data(self, timeout_s: float) -> bool:
-        message = self._data.receive(timeout_s)
-        if isinstance(message, Samples):
-            self._ledger.add(message)
-        elif isinstance(message, Timings):
-            self._timings = message
-        return message is not None
+    def _listen(self, timeout_s: float | None, *also: Link) -> None:
+        zmq.select([link.socket for link in (self._data, self._present, *also)], [], [], timeout_s)
+        while message := self._data.receive(0):
+            if isinstance(message, Samples):
+                self._ledger.add(message)
+            elif isinstance(message, Timings):
+                self._timings = message
+        if self._present.receive(0):
+            self._present.send(Temperatures(celsius=self._present_temperatures()))
+
+    def _present_temperatures(self) -> dict[str, float]:
+        """By the clock, since the ledger's time stands still while the monitor is silent."""
+        ledger, since_ns = self._ledger, time.monotonic_ns() - _PRESENT_NS
+        return {
+            name: celsius
+            for name, celsius in ledger.temperatures().items()
+            if ledger.timelines[name].t_ns[-1] > since_ns
+        }
 
 
 def work(supervisor: Link, task: Message) -> None:
     assert isinstance(task, StartAggregator)
     data = Link.bind(zmq.PULL, task.endpoint)
+    present = Link.bind(zmq.REP, task.endpoint + PRESENT_SUFFIX)
     supervisor.send(Ready())
-    Aggregator(supervisor, data).run()
+    Aggregator(supervisor, data, present).run()
 
 
 if __name__ == "__main__":

@@ -14,6 +14,9 @@ from accelbench.lifetime import end_with_parent
 from accelbench.messages import Message, Ready
 from accelbench.transport import Link, flush_and_close_all
 
+# After the aggregator's data socket: the one on which it tells the present temperatures.
+PRESENT_SUFFIX = "-now"
+
 
 def serve(work: Callable[[Link, Message], None]) -> NoReturn:
     """Connect to the endpoint on the command line, and give `work` the first message."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from accelbench.job import Job, ModelRequest, PowerSettings
 
 from .jobs import Entry, Jobs
+from .observations import Observations
 from .store import Store
 
 
@@ -25,6 +26,7 @@ class Assignment:
     power: PowerSettings
     chamber_command: str | None
     stopped: str  # How its last start ended, if it has had one.
+    seen: Observations
     _warned_of_disk: bool = False
 
     @property

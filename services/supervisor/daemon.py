@@ -18,6 +18,7 @@ from accelbench.keys import Keyring, pairing_hint
 from accelbench.lifetime import RUN_DIR_PREFIX, make_run_dir
 from accelbench.zoo import catalogue
 
+from . import scrapes
 from .logs import DaemonLog
 from .refusal import NotYetError
 from .server import serve
@@ -41,8 +42,10 @@ def run_daemon(config_path: str, listen: Sequence[str]) -> None:
 
     def announce() -> None:
         endpoints.note_listening(state_dir, wanted)
-        pairing = {"pairing": pairing_hint(keyring, wanted)} if has_tcp else {}
-        log("ready", "info", version=__version__, listening=wanted, state=str(state_dir), **pairing)
+        more = {"pairing": pairing_hint(keyring, wanted)} if has_tcp else {}
+        if own.daemon.metrics_port:
+            more["metrics"] = scrapes.url(own.daemon)
+        log("ready", "info", version=__version__, listening=wanted, state=str(state_dir), **more)
 
     with _owning(state_dir), _run_dir(state_dir) as run_dir:
         anyio.run(serve, Setting(site, own, state_dir, run_dir, wanted, log), announce)

@@ -11,7 +11,7 @@ import anyio.to_thread
 import msgspec
 from msgspec.structs import replace
 
-from accelbench import __version__, environment, identity, resolve
+from accelbench import __version__, environment, resolve
 from accelbench import messages as m
 from accelbench import protocol as p
 from accelbench.errors import InputError
@@ -26,6 +26,7 @@ from .refusal import RefusalError
 from .runner import CANCELLED, Runner, holding
 from .setting import Setting
 from .store import Parts, Store
+from .thermometers import Thermometers
 from .uploads import DISK_RESERVE, Uploads
 
 # Decrypting, hashing and writing take time from the model, so uploads crawl while it is measured.
@@ -35,13 +36,18 @@ _SURVEY_S = 60.0
 
 class Desk:
     def __init__(
-        self, setting: Setting, store: Store, jobs: Jobs, uploads: Uploads, runner: Runner
+        self,
+        setting: Setting,
+        store: Store,
+        jobs: Jobs,
+        uploads: Uploads,
+        runner: Runner,
+        thermometers: Thermometers,
     ) -> None:
         self._setting, self._store, self._jobs = setting, store, jobs
-        self._uploads, self._runner = uploads, runner
-        self._admitting = (
-            anyio.Lock()
-        )  # Over the uploads too: a job must not lose one as it enters.
+        self._uploads, self._runner, self._thermometers = uploads, runner, thermometers
+        # Over the uploads too: a job must not lose one as it enters.
+        self._admitting = anyio.Lock()
         self._reporting = anyio.Lock()
         self._surveys: dict[str | None, tuple[float, environment.Environment]] = {}
 
@@ -49,9 +55,10 @@ class Desk:
         jobs = self._jobs
         match request:
             case p.Hello():
-                site = self._setting.site
-                name = identity.device_name(site.device_name)
-                return p.Welcome(version=__version__, device_name=name, meters=list(site.meters))
+                name, meters = self._setting.device_name, list(self._setting.site.meters)
+                return p.Welcome(version=__version__, device_name=name, meters=meters)
+            case p.AskVitals():
+                return await self._vitals()
             case p.Status():
                 return await self._status(request)
             case p.ListJobs():
@@ -76,6 +83,17 @@ class Desk:
             await self._environment(request.meter), meters=list(self._setting.site.meters)
         )
         return p.Env(json=msgspec.json.encode(found).decode())
+
+    async def _vitals(self) -> p.Reply:
+        heat, running_job = await self._thermometers.read(), self._jobs.in_state("running")
+        return p.Vitals(
+            version=__version__,
+            device_name=self._setting.device_name,
+            job=self._jobs.info(running_job[0]) if running_job else None,
+            queued=len(self._jobs.in_state("queued")),
+            temperature_c=max(heat.celsius.values(), default=None),
+            null_reasons={"temperature_c": heat.why_none} if heat.why_none else {},
+        )
 
     async def _status(self, request: p.Status) -> p.Reply:
         entry = self._jobs.find(request.job)
@@ -102,7 +120,7 @@ class Desk:
 
     def _require_room(self) -> None:
         limits = self._setting.config.daemon
-        if sum(entry.state == "queued" for entry in self._jobs.unfinished()) >= limits.max_queued:
+        if len(self._jobs.in_state("queued")) >= limits.max_queued:
             raise RefusalError(
                 "full",
                 f"The queue is full, with {limits.max_queued} waiting. Wait, cancel one, "

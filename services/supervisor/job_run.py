@@ -15,7 +15,7 @@ from accelbench.measure.baseline import require_used
 from accelbench.report import CoolDown, Measurement, Reason, Window
 from accelbench.sensors import tuning
 
-from . import workers
+from . import observations, workers
 from .assignment import Assignment
 from .children import ChildFailedError
 from .cool_down import Cooling
@@ -32,7 +32,9 @@ _REFERENCE_SLOWDOWN = 50  # Unoptimised, and over several inputs.
 class JobRun:
     def __init__(self, assignment: Assignment) -> None:
         self._work, self._job, self._run_dir = assignment, assignment.job, assignment.run_dir
-        self._onlookers = Onlookers(assignment.run_dir, assignment.power)
+        self._onlookers = Onlookers(
+            assignment.run_dir, assignment.power, restarts=assignment.seen.restarts
+        )
         self._cooling = Cooling(self._onlookers)
         self._drafts: list[Draft] = []
         self._forecast = Forecast()
@@ -100,6 +102,10 @@ class JobRun:
             measurement = await self._measure_batch(draft, prepared, pending[0])
             draft.channels, draft.unread = self._onlookers.model_channels, self._onlookers.unread
             draft.add(measurement)
+            name, backend = draft.model.name, draft.trial.backend
+            self._work.seen.add(
+                observations.of_measurement(name, backend, measurement, draft.channels)
+            )
             await self._keep_result(draft)
             if measurement.evidence and not draft.trial.was_made:
                 await draft.trial.profile(measurement.batch)

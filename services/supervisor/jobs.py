@@ -119,6 +119,9 @@ class Jobs:
     def unfinished(self) -> list[Entry]:
         return [entry for entry in self._entries.values() if entry.state not in ENDED]
 
+    def in_state(self, state: State) -> list[Entry]:
+        return [entry for entry in self._entries.values() if entry.state == state]
+
     def find(self, id: str) -> Entry:
         """By its id, or by as much of the start as tells it from the others."""
         wanted = id.strip().lower()

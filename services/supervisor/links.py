@@ -13,15 +13,15 @@ from accelbench.transport import LINGER_MS, Stamper
 
 
 class AsyncLink:
-    """A bound socket with one peer.
+    """A socket with one peer, bound unless it is told to `connect`.
 
     Waiting and taking are separate steps, because a receive that is cancelled can lose its message.
     """
 
-    def __init__(self, kind: zmq.SocketType, endpoint: str) -> None:
+    def __init__(self, kind: zmq.SocketType, endpoint: str, *, connect: bool = False) -> None:
         self._socket = zmq.asyncio.Context.instance().socket(kind)
         self._socket.linger = LINGER_MS
-        self._socket.bind(endpoint)
+        (self._socket.connect if connect else self._socket.bind)(endpoint)
         self._stamper = Stamper()
 
     async def wait_readable(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -30,6 +31,7 @@ from .children import Child, ChildFailedError
 
 M = TypeVar("M", bound=Message)
 
+DATA_SOCKET = "data"
 _ANSWER_S = 30.0
 _METER_PATIENCE_S = 12.0
 
@@ -39,8 +41,15 @@ class AggregatorLostError(ChildFailedError):
 
 
 class Onlookers:
-    def __init__(self, run_dir: Path, power: PowerSettings, chamber: str | None = None) -> None:
-        self.data_endpoint = ipc_endpoint(run_dir, "data")
+    def __init__(
+        self,
+        run_dir: Path,
+        power: PowerSettings,
+        chamber: str | None = None,
+        restarts: Counter[str] | None = None,
+    ) -> None:
+        self.data_endpoint = ipc_endpoint(run_dir, DATA_SOCKET)
+        self._restarts = Counter() if restarts is None else restarts
         self._run_dir, self._power, self._chamber = run_dir, power, chamber
         self._watched: int | None = None
         self._children: dict[str, Child] = {}
@@ -187,6 +196,7 @@ class Onlookers:
         if child is None or not child.alive:
             if child:
                 await child.end()
+                self._restarts[role] += 1
             self._children[role] = await Child.start(role, self._run_dir)
             self._unbriefed.add(role)
             self._has_newcomer = True

@@ -29,6 +29,7 @@ from .assignment import Assignment, JobFailedError
 from .children import ChildFailedError
 from .job_run import JobRun
 from .jobs import Entry, Jobs
+from .observations import Observations
 from .setting import Setting
 from .soak_run import SoakRun
 from .store import Parts, Store, unpack
@@ -49,6 +50,8 @@ class Runner:
     def __init__(self, setting: Setting, store: Store, jobs: Jobs, uploads: Uploads) -> None:
         self._setting, self._store, self._jobs, self._uploads = setting, store, jobs, uploads
         self.turn = anyio.Lock()  # Held by whatever has children: a job, or a look at the sensors.
+        self.seen = Observations()
+        self.job_dir: Path | None = None  # The running job's sockets are there.
 
     async def run(self) -> None:
         while True:
@@ -87,6 +90,7 @@ class Runner:
         if await self._jobs.change(
             entry, state, reason=reason, bad_input=bad_input, verdict=verdict
         ):
+            self.seen.endings[state] += 1
             self._setting.log(
                 "job_ended",
                 "warning" if state == "failed" else "info",
@@ -141,6 +145,7 @@ class Runner:
                     "job_started", "info", job=entry.id, kind=record.kind, models=record.models
                 )
                 with setting.scratch() as run_dir:
+                    self.job_dir = run_dir
                     await self._perform(entry, files, run_dir, stopped)
         except InputError as error:
             return _Ending("failed", _without_folders(str(error), files), bad_input=True)
@@ -150,6 +155,8 @@ class Runner:
             setting.log("internal_error", "error", job=entry.id, traceback=_traceback(error))
             return _Ending("failed", f"accelbench has a defect: {one_line(repr(error))}")
         finally:
+            self.job_dir = None
+            self.seen.job_stopped()
             shutil.rmtree(files, ignore_errors=True)
         return _Ending("done")
 
@@ -168,6 +175,7 @@ class Runner:
             power=power if job.power else replace(power, enabled=False),
             chamber_command=site.chamber_command,
             stopped=stopped,
+            seen=self.seen,
         )
         work = await self._plan(assignment, parts)
         del parts  # Megabytes, for a long soak.

@@ -11,6 +11,7 @@ import anyio
 
 from accelbench.lifetime import adopt_orphans
 
+from . import scrapes
 from .desk import Desk
 from .front import Front
 from .jobs import Jobs
@@ -19,6 +20,7 @@ from .notify import notify, watchdog_period_s
 from .runner import Runner
 from .setting import Setting
 from .store import Store
+from .thermometers import Thermometers
 from .uploads import Uploads
 
 DATABASE = "jobs.sqlite"
@@ -34,14 +36,21 @@ async def serve(setting: Setting, on_ready: Callable[[], None]) -> None:
         anyio.open_signal_receiver(*stops) as signals,
         closing(Store(setting.state_dir / DATABASE, durable=not setting.private)) as store,
         listening(setting) as sockets,
+        scrapes.bound(setting.config.daemon) as metrics_socket,
     ):
         jobs = Jobs(store)
         uploads = Uploads(setting.state_dir / "uploads", setting.config.daemon.max_uploads_mb)
         runner = Runner(setting, store, jobs, uploads)
-        desk = Desk(setting, store, jobs, uploads, runner)
+        thermometers = Thermometers(lambda: runner.job_dir)
+        desk = Desk(setting, store, jobs, uploads, runner, thermometers)
         async with anyio.create_task_group() as group:
             for socket, admits in sockets:
                 group.start_soon(Front(socket, desk.answer, setting.log, admits).serve)
+            if metrics_socket:
+                from .metrics import Metrics  # prometheus_client, only where it is wanted.
+
+                page = Metrics(setting.device_name, jobs, runner.seen, thermometers).page
+                group.start_soon(scrapes.Scrapes(page, setting.log).serve, metrics_socket)
             group.start_soon(runner.run)
             group.start_soon(_retry_storing, store, setting)
             if period_s := watchdog_period_s():

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+from accelbench import identity
 from accelbench.config import Config
 from accelbench.job import Site
 
@@ -31,6 +32,10 @@ class Setting:
     # Its one client is the user who started it, and so may name files.
     private: bool = False
     last_ending: str | None = None  # How the private supervisor before this one ended.
+
+    @property
+    def device_name(self) -> str:
+        return identity.device_name(self.site.device_name)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -6,6 +6,7 @@ never written again.
 
 from __future__ import annotations
 
+from collections import Counter
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -52,9 +53,14 @@ class SoakJournal:
         self._laps, self._loaded_until = 0, now
         for strand in range(count):
             self._recall(strand, parts)
-        self.gaps = len(parts.get(_GAPS, {}))
-        self._break = unpack(parts[_GAPS][self.gaps - 1], _Break) if self.gaps else None
+        breaks = [unpack(data, _Break) for _, data in sorted(parts.get(_GAPS, {}).items())]
+        self.gap_kinds: Counter[str] = Counter(one.gap.kind for one in breaks)
+        self._break = breaks[-1] if breaks else None
         self.save(self.evidence)
+
+    @property
+    def gaps(self) -> int:
+        return self.gap_kinds.total()
 
     def save(self, evidence: SoakEvidence) -> None:
         self.evidence = evidence
@@ -94,7 +100,7 @@ class SoakJournal:
             wall_time=began.wall_time,
             null_reasons={"seconds": "the load has not begun again"},
         )
-        self.gaps += 1
+        self.gap_kinds[kind] += 1
         self._save_break(_Break(gap=gap, began=began, open=True))
 
     def _close_break(self, now: Clock, less_ns: int = 0) -> bool:

@@ -19,7 +19,7 @@ from accelbench.racing import first_of
 from accelbench.soak import intervals
 from accelbench.soak_evidence import GapKind, Interval, SoakEvidence, SoakPlan, Strand
 
-from . import workers
+from . import observations, workers
 from .assignment import Assignment, JobFailedError
 from .children import ChildFailedError
 from .draft import unprepared_model
@@ -64,6 +64,7 @@ class SoakRun:
 
     async def run(self) -> None:
         journal = self._journal
+        self._work.seen.gaps = journal.gap_kinds
         if journal.resumed:
             detail = self._work.stopped + ", and the machine restarted" * journal.rebooted
             journal.add_gap("reboot" if journal.rebooted else "restart", detail, None, read_clock())
@@ -72,7 +73,9 @@ class SoakRun:
         try:
             await self._watch.onlookers.spawn()
             for index in self._unfinished():
-                while index in self._unfinished() and not await self._bear(index, self._prepare):
+                while index in self._unfinished() and not await self._bear(
+                    index, self._prepare, "prepare"
+                ):
                     pass
             if self._unfinished():
                 await self._watch.begin()
@@ -91,24 +94,26 @@ class SoakRun:
 
     async def _take_turns(self) -> None:
         while unfinished := self._unfinished():
-            await self._bear(min(unfinished, key=self._journal.load_ns.__getitem__), self._turn)
+            neediest = min(unfinished, key=self._journal.load_ns.__getitem__)
+            await self._bear(neediest, self._turn, "inference")
 
-    async def _bear(self, index: int, step: Callable[[int], Awaitable[None]]) -> bool:
+    async def _bear(self, index: int, step: Callable[[int], Awaitable[None]], role: str) -> bool:
         """Whether the step came to its end. If not, that is recorded as a gap."""
         if self._journal.gaps >= _MOST_GAPS:
             raise JobFailedError(f"the load broke off {_MOST_GAPS} times")
         try:
             await step(index)
         except ChildFailedError as error:
-            await self._record_failure(index, error)
+            await self._record_failure(index, error, role)
             return False
         return True
 
-    async def _record_failure(self, index: int, error: ChildFailedError) -> None:
+    async def _record_failure(self, index: int, error: ChildFailedError, role: str) -> None:
         strand = self._journal.evidence.strands[index]
         name = self._journal.evidence.name_of(strand)
         kind: GapKind = "killed" if error.from_outside else "crash"
         self._failures[index, kind] += 1
+        self._work.seen.add(None)
         # A model that rejects its batch, or needs an operator that is lacking, has not crashed.
         hopeless = error.reason.kind in ("shape", "unsupported")
         if not hopeless:
@@ -118,6 +123,7 @@ class SoakRun:
             self._work.notice(f"Gave up on {name}: {error}.")
         else:
             self._work.notice(f"Starting {name} again: {error}.")
+            self._work.seen.restarts[role] += 1
         await self._work.flush()
         await anyio.sleep(_RETRY_S * self._failures[index, kind])
 
@@ -201,6 +207,8 @@ class SoakRun:
         if "memory" in self._trials[index].unknown:
             interval = intervals.of_another_process(interval)
         journal.add_lap(index, interval, ended)
+        strand, channels = journal.evidence.strands[index], journal.evidence.channels
+        self._work.seen.add(observations.of_lap(strand, interval, lap.histogram, channels))
         await self._work.made_headway()
         if lap.lateness and lap.lateness.histogram.min_ns > _MOST_BEHIND_NS:
             detail = f"it fell an hour behind {lap.lateness.rate_hz:g} Hz; lower --rate"
@@ -213,7 +221,7 @@ class SoakRun:
             self._work.notice(f"{self._work.subject(self._asked[index][0])} gave a wrong output.")
         period_s = min(self._plan.duration_s / _PROGRESS_STEPS, _LONGEST_PROGRESS_S)
         if lap.number == 0 or time.monotonic() - self._shown_at >= period_s:
-            self._show(index, _describe(interval, journal.evidence.strands[index].batch))
+            self._show(index, _describe(interval, strand.batch))
 
     def _show(self, index: int, step: str) -> None:
         self._shown_at = time.monotonic()

@@ -41,7 +41,12 @@ class _Silence:
 
 class SoakWatch:
     def __init__(self, assignment: Assignment, journal: SoakJournal) -> None:
-        self.onlookers = Onlookers(assignment.run_dir, assignment.power, assignment.chamber_command)
+        self.onlookers = Onlookers(
+            assignment.run_dir,
+            assignment.power,
+            assignment.chamber_command,
+            assignment.seen.restarts,
+        )
         self._work, self._journal, self._limits = assignment, journal, journal.evidence.plan.limits
         self._asking = anyio.Lock()  # The laps and the ceiling's guard share the aggregator.
         self._device = journal.evidence.strands[0].backend.chip
