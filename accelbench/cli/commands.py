@@ -9,8 +9,11 @@ import click
 from accelbench.cli import options
 from accelbench.exit_codes import DONE
 
+_models = click.argument("named", metavar="[MODEL]...", nargs=-1)
+
 
 @click.command()
+@_models
 @options.workload
 @click.option("--batches", metavar="1,2", help="Batch sizes to sweep.  [the model's tier]")
 @click.option("--min-seconds", metavar="S", help="Least time to measure each batch.  [2]")
@@ -26,15 +29,19 @@ from accelbench.exit_codes import DONE
 @click.option("--reference", metavar="REPORT", help="Score against this report's figures.")
 @options.site
 @options.delivery
-def run(**flags: Any) -> int:
-    """Measure models, check their answers, and score the device."""
+def run(named: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> int:
+    """Measure models, check their answers, and score the device.
+
+    Name the models as arguments, or with --models.
+    """
     from accelbench.cli.flags import MeasureFlags
     from accelbench.cli.run import measure_command
 
-    return measure_command(MeasureFlags(is_soak=False, **flags))
+    return measure_command(MeasureFlags(is_soak=False, models=models + named, **flags))
 
 
 @click.command()
+@_models
 @options.workload
 @click.option("--duration", metavar="72h", help="Time under load, in s, m, h or d.")
 @click.option("--batches", metavar="1,2", help="Batch sizes, which take turns.  [1]")
@@ -45,12 +52,15 @@ def run(**flags: Any) -> int:
 )
 @options.site
 @options.delivery
-def soak(**flags: Any) -> int:
-    """Keep the device under load for hours or days, and judge how it held up."""
+def soak(named: tuple[str, ...], models: tuple[str, ...], **flags: Any) -> int:
+    """Keep the device under load for hours or days, and judge how it held up.
+
+    Name the models as arguments, or with --models.
+    """
     from accelbench.cli.flags import MeasureFlags
     from accelbench.cli.run import measure_command
 
-    return measure_command(MeasureFlags(is_soak=True, **flags))
+    return measure_command(MeasureFlags(is_soak=True, models=models + named, **flags))
 
 
 @click.command()
@@ -94,7 +104,7 @@ def inspect(model: str, shape: tuple[str, ...], tensors: bool, as_json: bool) ->
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @options.weights
 @click.option(
-    "--from", "source", metavar="FOLDER", help="Published weights from here, and not downloaded."
+    "--from", "source", metavar="DIR", help="Published weights from here, and not downloaded."
 )
 @options.as_json
 def fetch(models: tuple[str, ...], weights: str | None, source: str | None, as_json: bool) -> int:

@@ -8,6 +8,8 @@ import click
 
 from accelbench.cli import options
 
+_JOB = "JOB is an id that `bench jobs` lists, or its first four characters."
+
 
 @click.command()
 @click.option("--config", metavar="FILE", help="A JSON or TOML config.")
@@ -32,7 +34,7 @@ def jobs(**flags: Any) -> int:
     return jobs_command(**flags)
 
 
-@click.command()
+@click.command(epilog=_JOB)
 @click.argument("job")
 @options.remote
 @options.report
@@ -44,7 +46,7 @@ def watch(**flags: Any) -> int:
     return watch_command(**flags)
 
 
-@click.command()
+@click.command(epilog=_JOB)
 @click.argument("job")
 @options.remote
 @options.report
@@ -56,7 +58,7 @@ def result(**flags: Any) -> int:
     return result_command(**flags)
 
 
-@click.command()
+@click.command(epilog=_JOB)
 @click.argument("job")
 @options.remote
 @options.as_json
@@ -67,7 +69,7 @@ def cancel(**flags: Any) -> int:
     return cancel_command(**flags)
 
 
-@click.command()
+@click.command(epilog=_JOB)
 @click.argument("jobs", metavar="JOB...", nargs=-1, required=True)
 @options.remote
 def delete(**flags: Any) -> int:
@@ -103,7 +105,12 @@ def allow(**flags: Any) -> int:
 @click.option("--remove", is_flag=True, help="Forget the board of this name instead.")
 @options.as_json
 def pair(**flags: Any) -> int:
-    """On a laptop: remember a board by name, or list those known."""
+    """On a laptop: remember a board by name, or list those known.
+
+    The board prints this command, filled in, when `bench service install`, `bench serve` or
+    `bench allow` is given the key from `bench keygen`. NAME is yours to choose, and ENDPOINT is
+    tcp://HOST:PORT at any address that reaches the board.
+    """
     from accelbench.cli.pairing import pair_command
 
     return pair_command(**flags)

@@ -31,6 +31,11 @@ class _Group(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] == "help" and not ctx.resilient_parsing:
+            if not args[1:]:
+                click.echo(ctx.get_help())
+                ctx.exit()
+            args = [*args[1:], "--help"]
         if args[0] not in self.commands and not ctx.resilient_parsing:
             raise InputError(f"Unknown command {args[0]!r}. {suggest(args[0], self.commands)}")
         return super().resolve_command(ctx, args)
@@ -63,7 +68,9 @@ def dispatch() -> NoReturn:
         sys.exit(BAD_INPUT)
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "bench"
-        _fail(f"{error.format_message().rstrip()} See `{command} --help`.", BAD_INPUT)
+        message = error.format_message().rstrip()
+        stop = "" if message.rstrip(")").endswith((".", "?")) else "."
+        _fail(f"{message}{stop} See `{command} --help`.", BAD_INPUT)
     except InputError as error:
         _fail(str(error), BAD_INPUT)
     except UnicodeEncodeError as error:

@@ -9,8 +9,9 @@ import click
 from accelbench.cli import options
 
 _results = click.option(
-    "--results", metavar="DIR", default="results", help="The folder of reports.  [results]"
+    "--results", metavar="DIR", help="The folder of reports; the same as the argument.  [results]"
 )
+_reports = click.argument("reports", metavar="[REPORT|DIR]...", nargs=-1)
 _without_power = click.option(
     "--without-power", is_flag=True, help="Rank everything without power, metered or not."
 )
@@ -20,6 +21,7 @@ _models = click.option(
 
 
 @click.command()
+@click.argument("folder", metavar="[DIR]", required=False)
 @_results
 @click.option("--host", metavar="ADDRESS", help="The address to listen on.  [127.0.0.1]")
 @click.option(
@@ -28,11 +30,14 @@ _models = click.option(
 @click.option("--allow-host", metavar="NAME", multiple=True, help="Also answer under this name.")
 @options.remote
 @click.option("--export", metavar="DIR", help="Write a site that opens from disk, and exit.")
-def visualize(**flags: Any) -> int:
+def visualize(folder: str | None, results: str | None, **flags: Any) -> int:
     """Serve leaderboards, charts and timelines of a folder of reports."""
     from accelbench.cli.visualize import visualize_command
 
-    return visualize_command(**flags)
+    named = _named(() if folder is None else (folder,), results)
+    if len(named) > 1:
+        raise click.UsageError("It shows one folder. Drop --results, or the argument.")
+    return visualize_command(named[0] if named else "results", **flags)
 
 
 @click.command()
@@ -40,15 +45,16 @@ def visualize(**flags: Any) -> int:
 @_models
 @_without_power
 @options.as_json
-def leaderboard(**flags: Any) -> int:
+def leaderboard(results: str | None, **flags: Any) -> int:
     """Rank the results in a folder of reports."""
     from accelbench.cli.leaderboard import leaderboard_command
 
-    return leaderboard_command(**flags)
+    return leaderboard_command("results" if results is None else results, **flags)
 
 
 @click.command()
-@click.argument("reports", metavar="[REPORT|DIR]...", nargs=-1)
+@_reports
+@_results
 @click.option(
     "--format",
     "kind",
@@ -60,8 +66,12 @@ def leaderboard(**flags: Any) -> int:
 @_models
 @_without_power
 @options.as_json
-def export(**flags: Any) -> int:
+def export(reports: tuple[str, ...], results: str | None, **flags: Any) -> int:
     """Write results as CSV or Markdown; by default, those in results/."""
     from accelbench.cli.export import export_command
 
-    return export_command(**flags)
+    return export_command(_named(reports, results), **flags)
+
+
+def _named(arguments: tuple[str, ...], results: str | None) -> tuple[str, ...]:
+    return arguments if results is None else (results, *arguments)
