@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 from accelbench import endpoints, paths
@@ -16,27 +17,57 @@ class Address(NamedTuple):
     own_keys: KeyPair | None = None
 
 
+class Paired:
+    """This machine's pairings, read once however many boards are looked up."""
+
+    def __init__(self) -> None:
+        self._keyring = Keyring(paths.state_dir())
+
+    def find(self, remote: str) -> Address:
+        if "://" not in remote:
+            if board := self._by_name.get(remote.strip().lower()):
+                return self._address(board)
+            names = [board.name for board in self.boards]
+            hint = suggest(remote, names) if names else "See `bench pair`."
+            raise InputError(
+                f"{one_line(remote, 60)!r} is neither a paired board nor an endpoint "
+                f"(tcp://HOST:PORT, ipc://PATH). {hint}"
+            )
+        endpoint = endpoints.tidy(remote)
+        if not endpoints.is_tcp(endpoint):
+            return Address(endpoint, endpoint)
+        if board := self._by_endpoint.get(endpoint):
+            return self._address(board)
+        raise InputError(
+            f"{endpoint} is not paired, so its key is unknown. "
+            "Run the `bench pair` command that `bench allow` prints on the board."
+        )
+
+    @cached_property
+    def boards(self) -> list[Board]:
+        return self._keyring.boards()
+
+    # In both, the first in the file wins: it is the newest.
+    @cached_property
+    def _by_name(self) -> dict[str, Board]:
+        return {board.name.lower(): board for board in reversed(self.boards)}
+
+    @cached_property
+    def _by_endpoint(self) -> dict[str, Board]:
+        return {board.endpoint: board for board in reversed(self.boards)}
+
+    @cached_property
+    def _own_keys(self) -> KeyPair:
+        return self._keyring.client_keys()
+
+    def _address(self, board: Board) -> Address:
+        return Address(board.endpoint, board.name, board.key, self._own_keys)
+
+
 def find(remote: str | None) -> Address:
     if remote is None:
         return local_daemon() or _explain_no_local_daemon()
-    if "://" not in remote:
-        boards = Keyring(paths.state_dir()).boards()
-        if named := [board for board in boards if board.name.lower() == remote.strip().lower()]:
-            return of_board(named[0])
-        hint = suggest(remote, [board.name for board in boards]) if boards else "See `bench pair`."
-        raise InputError(
-            f"{one_line(remote, 60)!r} is neither a paired board nor an endpoint "
-            f"(tcp://HOST:PORT, ipc://PATH). {hint}"
-        )
-    endpoint = endpoints.tidy(remote)
-    if not endpoints.is_tcp(endpoint):
-        return Address(endpoint, endpoint)
-    if known := [one for one in Keyring(paths.state_dir()).boards() if one.endpoint == endpoint]:
-        return of_board(known[0])
-    raise InputError(
-        f"{endpoint} is not paired, so its key is unknown. "
-        "Run the `bench pair` command that `bench allow` prints on the board."
-    )
+    return Paired().find(remote)
 
 
 def of_board(board: Board) -> Address:
@@ -65,6 +96,9 @@ def _explain_no_local_daemon() -> Address:
     for endpoint in endpoints.local_candidates():
         if isinstance(endpoints.knock(endpoint), PermissionError):
             raise InputError(why_closed(endpoint))
+    if boards := Paired().boards:
+        names = one_line(", ".join(board.name for board in boards), 200)
+        raise InputError(f"No daemon runs here. Name a paired board with --remote: {names}.")
     raise InputError(
         "No daemon runs here. Start one with `bench serve`, or name one with --remote."
     )
