@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import field
 
+from accelbench.comparison import Comparison
 from accelbench.diagnosis_evidence import (
     Change,
     Conditions,
@@ -69,9 +70,9 @@ class Outcome(Record, frozen=True, kw_only=True):
 
     held: bool | None
     change_percent: float | None
-    interval_percent: list[float] | None
+    interval_percent: tuple[float, float] | None
     detail: str
-    comparison: str | None = None  # The file in which it is saved.
+    comparison: Comparison | None = None
 
 
 class Experiment(Record, frozen=True, kw_only=True):

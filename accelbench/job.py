@@ -5,6 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from accelbench.comparison import ComparePlan
+from accelbench.diagnosis_evidence import DiagnosePlan
 from accelbench.report import Model, Record, Reference, Scope, Weights
 from accelbench.soak_evidence import SoakPlan
 
@@ -81,10 +82,11 @@ class Job(Record, frozen=True, kw_only=True):
     device_name: str | None = None
     uploads: dict[str, str] = msgspec.field(default_factory=dict)  # Each relative path's SHA-256.
     compare: ComparePlan | None = None
+    diagnose: DiagnosePlan | None = None
 
     @property
     def study(self) -> str | None:
-        return "compare" if self.compare else None
+        return "compare" if self.compare else "diagnose" if self.diagnose else None
 
 
 class PowerSettings(Record, frozen=True, kw_only=True):

@@ -9,7 +9,9 @@ import msgspec
 
 from accelbench.backend_findings import Artifact, Findings, Identity
 from accelbench.declaration import Declared
+from accelbench.diagnosis_evidence import DiagnosePlan, Observation
 from accelbench.job import BackendChoice, GivenFile, ModelRequest, PowerSettings
+from accelbench.operator_evidence import Analysis, Plan, VendorFigure
 from accelbench.report import (
     Channel,
     CoolDown,
@@ -22,6 +24,7 @@ from accelbench.report import (
     Reason,
     Record,
     Result,
+    Series,
     Timing,
     Window,
 )
@@ -199,6 +202,28 @@ class Examined(Message, frozen=True, kw_only=True):
     findings: Findings
 
 
+class CountOperators(Message, frozen=True, kw_only=True):
+    prepared: Prepared
+    batch: int
+
+
+class OperatorsCounted(Message, frozen=True, kw_only=True):
+    plan: Plan
+
+
+class StudyOperators(Message, frozen=True, kw_only=True):
+    prepared: Prepared
+    batch: int
+    plan: Plan
+    measured_ms: float
+    findings: Findings
+    vendor: list[VendorFigure]
+
+
+class OperatorsStudied(Message, frozen=True, kw_only=True):
+    analysis: Analysis
+
+
 # Inference.
 
 
@@ -248,6 +273,23 @@ class Sliced(Message, frozen=True, kw_only=True):
     histogram: Histogram
 
 
+class Answer(Message, frozen=True, kw_only=True):
+    """Only save the outputs, for the check. Answered by `Measured`."""
+
+    prepared: Prepared
+    batch: int
+
+
+class Observe(Message, frozen=True, kw_only=True):
+    """A diagnosis's window."""
+
+    prepared: Prepared
+    batch: int
+    warmup: int
+    min_calls: int
+    plan: DiagnosePlan
+
+
 class Lap(Message, frozen=True, kw_only=True):
     number: int  # From 0 in each process.
     window: Window
@@ -273,6 +315,12 @@ class Measured(Message, frozen=True, kw_only=True):
     self_timed: bool
     call_s: float
     outputs_lost: str | None = None  # Why the outputs could not be saved for the check.
+
+
+class Observed(Message, frozen=True, kw_only=True):
+    measured: Measured
+    observation: Observation
+    cpus: list[int]
 
 
 # Monitor.
@@ -402,6 +450,15 @@ class CloseLap(Message, frozen=True, kw_only=True):
 
 class LapClosed(Message, frozen=True, kw_only=True):
     interval: Interval
+
+
+class AskReadings(Message, frozen=True, kw_only=True):
+    window: Window
+
+
+class ReadingsOf(Message, frozen=True, kw_only=True):
+    series: list[Series]
+    faults: dict[str, str]  # Why a channel missed some or all of the window.
 
 
 class AskHottest(Message, frozen=True):

@@ -11,13 +11,16 @@ import msgspec
 from msgspec import Meta, field
 
 from accelbench.config import ModelSection, SoakSection
+from accelbench.diagnosis_evidence import Function
 from accelbench.job import Baseline
+from accelbench.operator_evidence import VendorFigure
 
 PROTOCOL = 1
 LARGEST_REQUEST = 2**20
 CHUNK_BYTES = 2**18
 LONGEST_WAIT_S = 30.0
 MOST_ARTIFACTS, LONGEST_NOTES = 16, 12_000  # Together within a request, at 4 bytes a character.
+MOST_VENDOR_FILES = 16
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 ENDED: tuple[State, ...] = ("done", "failed", "cancelled")
@@ -83,6 +86,22 @@ class CompareSpec(Asked, frozen=True, kw_only=True):
     batch: Annotated[int, Meta(ge=1, le=65_536)] | None = None
 
 
+class DiagnoseSpec(Asked, frozen=True, kw_only=True):
+    """Of a job's one model. Its `min_seconds` and `min_calls` size the window."""
+
+    batch: Annotated[int, Meta(ge=1, le=65_536)] | None = None
+    vendor: Annotated[list[VendorFigure], Meta(max_length=MOST_VENDOR_FILES)] = field(
+        default_factory=list
+    )
+    # A daemon refuses these.
+    preprocess: Function | None = None
+    postprocess: Function | None = None
+
+    @property
+    def functions(self) -> list[Function]:
+        return [one for one in (self.preprocess, self.postprocess) if one is not None]
+
+
 class JobSpec(Asked, frozen=True, kw_only=True):
     models: Annotated[list[ModelSpec], Meta(min_length=1, max_length=64)]
     soak: SoakSection | None = None
@@ -92,6 +111,7 @@ class JobSpec(Asked, frozen=True, kw_only=True):
     baselines: list[Baseline] = field(default_factory=list)
     command: list[str] = field(default_factory=list)  # Only a label in the report.
     compare: CompareSpec | None = None
+    diagnose: DiagnoseSpec | None = None
 
 
 class Request(Asked, frozen=True, kw_only=True, tag=True):

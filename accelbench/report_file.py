@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from accelbench import comparison
+from accelbench import comparison, diagnosis_report
 from accelbench.errors import InputError, one_line
 from accelbench.report import FORMAT, RULES, Report, Study
 from accelbench.soak_report import SoakReport
@@ -23,6 +23,7 @@ LIMIT_MB = 64
 # By format, its type and the command that writes it.
 STUDIES: dict[str, tuple[type[Study], str]] = {
     comparison.FORMAT: (comparison.Comparison, "compare"),
+    diagnosis_report.FORMAT: (diagnosis_report.Diagnosis, "diagnose"),
 }
 _FOLDER = Path("results")
 _TRIAL_BYTES_PER_MODEL = 2**19

@@ -15,6 +15,7 @@ from accelbench import artifacts, config, power_settings
 from accelbench.backends import interpreters, registry
 from accelbench.comparison import ComparePlan
 from accelbench.config import Config, PowerSection, SoakSection
+from accelbench.diagnosis_evidence import DiagnosePlan
 from accelbench.errors import InputError, one_line, suggest
 from accelbench.job import BackendChoice, GivenFile, Job, Limits, ModelRequest, PowerSettings, Site
 from accelbench.protocol import JobSpec, ModelSpec
@@ -22,6 +23,7 @@ from accelbench.soak_evidence import SoakLimits, SoakPlan
 from accelbench.zoo import catalogue
 
 _MOST_STRANDS = 32
+_DIAGNOSIS_S = 6.0  # A dozen readings of each sensor.
 _TURNS_EACH, _SHORTEST_TURN_S, _LONGEST_TURN_S = 3, 60.0, 3600.0
 # `*` is how ONNX Runtime marks weights at an address in memory.
 _FORBIDDEN_IN_NAME = re.compile(r"[\x00-\x1f\\*]")
@@ -61,6 +63,7 @@ def resolve(spec: JobSpec, own: Config, site: Site, *, for_owner: bool = True) -
         device_name=spec.device_name,
         uploads=uploads,
         compare=_compare_plan(spec, models),
+        diagnose=_diagnose_plan(spec, models, for_owner=for_owner),
     )
 
 
@@ -273,6 +276,38 @@ def _compare_plan(spec: JobSpec, models: Sequence[ModelRequest]) -> ComparePlan 
         raise InputError("A comparison is not paced. Remove rate_hz from the config.")
     return ComparePlan(
         threshold_percent=asked.threshold_percent, budget_s=asked.budget_seconds, batch=asked.batch
+    )
+
+
+def _diagnose_plan(
+    spec: JobSpec, models: Sequence[ModelRequest], *, for_owner: bool
+) -> DiagnosePlan | None:
+    if (asked := spec.diagnose) is None:
+        return None
+    if spec.soak or spec.baselines or spec.compare:
+        raise InputError(
+            "A diagnosis is no soak or comparison, and has no score. Ask for it alone."
+        )
+    if len(models) != 1:
+        raise InputError("A diagnosis is of one model on one backend. Name only those.")
+    if models[0].rate_hz or models[0].backend.streams > 1:
+        raise InputError(
+            "A diagnosis follows one call at a time, unpaced. "
+            "Remove rate_hz and streams from the config."
+        )
+    if asked.functions and not for_owner:
+        raise InputError(
+            "A daemon runs no client's pre- or post-processing function. "
+            "Diagnose on the board itself, with --private."
+        )
+    is_given = spec.models[0].settings.min_seconds is not UNSET
+    return DiagnosePlan(
+        seconds=max(models[0].min_seconds, 0 if is_given else _DIAGNOSIS_S),
+        batch=asked.batch,
+        preprocess=asked.preprocess,
+        postprocess=asked.postprocess,
+        vendor=asked.vendor,
+        name_processes=for_owner,
     )
 
 

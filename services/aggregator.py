@@ -14,6 +14,7 @@ from accelbench.measure.ledger import Ledger
 from accelbench.messages import (
     AskHottest,
     AskPace,
+    AskReadings,
     AskTemperatures,
     BatchClosed,
     BeginModel,
@@ -70,6 +71,9 @@ class Aggregator:
         if isinstance(request, AskPace):
             self._wait(ledger.knows_pace, time.monotonic() + request.patience_s)
             return ledger.pace()
+        if isinstance(request, AskReadings):
+            self._wait_past(request.window, Pace(problem="no power is scored"))
+            return ledger.readings(request.window)
         if isinstance(request, CloseIdle):
             self._wait_past(request.window, request.pace)
             return ledger.close_idle(request)

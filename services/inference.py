@@ -1,4 +1,4 @@
-"""Measures, soaks or compares one model at one batch size, and exits. Its memory is the result."""
+"""Runs one model at one batch size, for any kind of job, and exits. Its memory is the result."""
 
 from __future__ import annotations
 
@@ -10,17 +10,22 @@ from msgspec.structs import replace
 from accelbench.backend_findings import Findings
 from accelbench.backends.base import Backend
 from accelbench.backends.registry import open_backend
-from accelbench.errors import one_line
-from accelbench.host import own_memory
+from accelbench.errors import InputError, one_line
+from accelbench.host import cpus, own_memory
 from accelbench.measure import loop, scratch, windows
 from accelbench.measure.loaded import Loaded
 from accelbench.messages import (
+    Answer,
     Failed,
     Measure,
     Measured,
     Message,
     Notice,
+    Observe,
+    Observed,
+    Prepared,
     Ready,
+    Refused,
     Slice,
     Sliced,
     Step,
@@ -36,7 +41,7 @@ from .child import serve
 
 
 def work(supervisor: Link, task: Message) -> None:
-    assert isinstance(task, (Measure, Sustain, TakeTurns))
+    assert isinstance(task, (Measure, Sustain, TakeTurns, Answer, Observe))
     own_memory.volunteer_for_oom_killer()
     if isinstance(task, TakeTurns) and task.cpus:
         os.sched_setaffinity(0, task.cpus)  # Before the runtime is imported: some keep the mask.
@@ -46,6 +51,10 @@ def work(supervisor: Link, task: Message) -> None:
             supervisor.send(measure(supervisor, task, *load(supervisor, task, backend)))
         elif isinstance(task, TakeTurns):
             take_turns(supervisor, task, backend)
+        elif isinstance(task, Answer):
+            supervisor.send(answer(supervisor, task, backend))
+        elif isinstance(task, Observe):
+            supervisor.send(observe(supervisor, task, backend))
         else:
             sustain(supervisor, task, backend)
     except Exception as error:
@@ -55,13 +64,8 @@ def work(supervisor: Link, task: Message) -> None:
 def load(
     supervisor: Link, task: Measure | Sustain | TakeTurns, backend: Backend
 ) -> tuple[Loaded, loop.Warmth]:
-    supervisor.send(Step(name="loading"))
-    loaded = Loaded(
-        backend, task.prepared, task.batch, lambda text: supervisor.send(Notice(text=text))
-    )
-    first_call_s = _slowest_call_s(loaded)
-    expected_s = max(loop.WARMUP_LIMIT_S, task.warmup * first_call_s) + first_call_s
-    supervisor.send(Step(name="warming up", expected_s=expected_s))
+    loaded = _load_cold(supervisor, task.prepared, task.batch, backend)
+    supervisor.send(_warming_up(task.warmup, _slowest_call_s(loaded)))
     return loaded, loaded.warm_up(task.warmup)
 
 
@@ -128,6 +132,42 @@ def measure(supervisor: Link, task: Measure, loaded: Loaded, warmth: loop.Warmth
     )
 
 
+def answer(supervisor: Link, task: Answer, backend: Backend) -> Measured:
+    loaded = _load_cold(supervisor, task.prepared, task.batch, backend)
+    call_s, findings = _slowest_call_s(loaded), loaded.first.findings()
+    supervisor.send(Step(name="checking", expected_s=len(loaded.files.orders) * call_s))
+    lost = save_outputs(loaded, task.prepared.model)
+    loaded.close()
+    return Measured(
+        findings=findings, self_timed=loaded.is_self_timed, call_s=call_s, outputs_lost=lost
+    )
+
+
+def observe(supervisor: Link, task: Observe, backend: Backend) -> Observed | Refused:
+    from accelbench.diagnosis import observe as window
+    from accelbench.diagnosis.frames import Frames
+
+    allowed, plan = sorted(cpus.allowed_cpus()), task.plan
+    loaded = _load_cold(supervisor, task.prepared, task.batch, backend)
+    try:
+        if plan.preprocess or plan.postprocess:
+            os.chdir(backend.choice.working_dir)  # The user's, for the files that they open.
+        frames = Frames(loaded, plan.preprocess, plan.postprocess)
+        first_s = sum(int(times.sum()) for times in frames.time(0).values()) / 1e9
+        supervisor.send(_warming_up(task.warmup, first_s))
+        warmth = window.warm_up(frames, task.warmup)
+        frame_s = warmth.typical_ns / 1e9
+        expected_s = max(plan.seconds, task.min_calls * frame_s) + frame_s
+        supervisor.send(Step(name="watching", expected_s=expected_s))
+        seen = window.observe(loaded, frames, warmth, plan, task.min_calls)
+    except InputError as error:
+        return Refused(message=str(error))
+    findings = loaded.first.findings()
+    loaded.close()
+    measured = Measured(findings=findings, self_timed=loaded.is_self_timed, call_s=frame_s)
+    return Observed(measured=measured, observation=seen, cpus=allowed)
+
+
 def save_outputs(loaded: Loaded, model: Model) -> str | None:
     """For another process to judge. The first are those of the last call of the window."""
     for index, outputs in enumerate(loaded.outputs_to_check()):
@@ -136,6 +176,16 @@ def save_outputs(loaded: Loaded, model: Model) -> str | None:
         except Exception as error:  # A full disk, or a type that NumPy lacks: the timings stand.
             return f"the outputs could not be saved: {one_line(str(error))}"
     return None
+
+
+def _load_cold(supervisor: Link, prepared: Prepared, batch: int, backend: Backend) -> Loaded:
+    supervisor.send(Step(name="loading"))
+    return Loaded(backend, prepared, batch, lambda text: supervisor.send(Notice(text=text)))
+
+
+def _warming_up(least_calls: int, first_call_s: float) -> Step:
+    expected_s = max(loop.WARMUP_LIMIT_S, least_calls * first_call_s) + first_call_s
+    return Step(name="warming up", expected_s=expected_s)
 
 
 def _slowest_call_s(loaded: Loaded) -> float:

@@ -56,6 +56,12 @@ def perform(task: m.Message, teller: _Teller) -> m.Message:
         return backend_tasks.convert(task.prepared, teller.notice)
     if isinstance(task, m.Examine):
         return backend_tasks.examine(task.prepared, task.batch, teller.notice)
+    if isinstance(task, m.CountOperators):
+        from accelbench.diagnosis.operators import counting
+
+        return m.OperatorsCounted(plan=counting.plan(task.prepared, task.batch))
+    if isinstance(task, m.StudyOperators):
+        return _study_operators(task, teller)
     if isinstance(task, m.PrepareModel):
         from accelbench import preparation
 
@@ -78,6 +84,22 @@ def perform(task: m.Message, teller: _Teller) -> m.Message:
     assert isinstance(task, m.SaveReference)
     why_not = verdict.save_reference(task.prepared, task.batch, task.threads)
     return m.Checked(deviation=None, why_not=why_not)
+
+
+def _study_operators(task: m.StudyOperators, teller: _Teller) -> m.OperatorsStudied:
+    from accelbench.diagnosis.operators.study import study
+
+    analysis = study(
+        task.prepared,
+        task.batch,
+        task.plan,
+        measured_ms=task.measured_ms,
+        findings=task.findings,
+        vendor=task.vendor,
+        step=teller,
+        tell=teller.notice,
+    )
+    return m.OperatorsStudied(analysis=analysis)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import msgspec
 from accelbench import report_file
 from accelbench.cli import progress, summary, terminal
 from accelbench.comparison import Comparison
+from accelbench.diagnosis_report import Diagnosis
 from accelbench.errors import InputError
 from accelbench.exit_codes import ANSWER_IS_NO, DONE, INTERRUPTED
 from accelbench.protocol import JobInfo
@@ -100,6 +101,10 @@ def _print_study(study: Study) -> None:
         from accelbench.cli.compare_summary import print_comparison
 
         print_comparison(study)
+    elif isinstance(study, Diagnosis):
+        from accelbench.cli.diagnose_summary import print_diagnosis
+
+        print_diagnosis(study)
 
 
 def _save(fetched: Fetched, destination: report_file.Destination) -> tuple[Path, bool]:

@@ -9,6 +9,7 @@ from accelbench.cli import daemon_commands as daemon
 from accelbench.cli.compare_flags import compare
 from accelbench.cli.convert_flags import convert
 from accelbench.cli.cut import cut
+from accelbench.cli.diagnose_flags import diagnose
 from accelbench.cli.fleet_commands import fleet
 from accelbench.cli.ops import ops
 from accelbench.cli.probe import probe
@@ -21,6 +22,7 @@ TASKS: dict[str, list[click.Command]] = {
         commands.run,
         commands.soak,
         compare,
+        diagnose,
     ],
     "Read results": [
         result_commands.leaderboard,

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from accelbench.comparison import Comparison
 from accelbench.diagnosis import trials
 from accelbench.diagnosis_evidence import Case, CounterTrial
-from accelbench.diagnosis_report import Experiment, Finding
+from accelbench.diagnosis_report import Experiment, Finding, Outcome
 
 _LEAST_THRESHOLD_PERCENT, _UNKNOWN_THRESHOLD_PERCENT = 2.0, 5.0
 _CALL, _FRAME = "a call's P50", "a frame's mean time"
@@ -119,17 +120,30 @@ def propose(case: Case, first: Finding, command: Sequence[str]) -> Experiment:
     )
 
 
-def held(
-    experiment: Experiment, interval_percent: Sequence[float] | None, are_outputs_right: bool
-) -> bool | None:
-    """Only if the whole interval is a gain. Null if it lies on both sides of the threshold."""
-    if not are_outputs_right:
-        return False
-    if interval_percent is None:
-        return None
-    low, high = interval_percent
-    needed = -experiment.threshold_percent
-    return True if high <= needed else False if low > needed else None
+def outcome(proposed: Experiment, compared: Comparison | str) -> Outcome:
+    """It held only if the whole interval is a gain. `compared` may be why there is nothing."""
+    if isinstance(compared, str):
+        detail = f"the comparison was not made: {compared}"
+        return Outcome(held=None, change_percent=None, interval_percent=None, detail=detail)
+    interval, needed = compared.interval_percent, -proposed.threshold_percent
+    held, detail = None, compared.reason
+    if compared.has_wrong_outputs or compared.outputs_agree is False:
+        held, detail = False, "with the change, the outputs fail their check or do not agree"
+    elif interval:
+        low, high = interval
+        held = True if high <= needed else False if low > needed else None
+        detail = (
+            f"P50 changed by {compared.change_percent:+.1f}% ({low:+.1f}% to {high:+.1f}%) in "
+            f"{compared.pairs} new pairs, where {proposed.expected_change_percent:+.0f}% was "
+            f"expected and {needed:g}% is a gain"
+        )
+    return Outcome(
+        held=held,
+        change_percent=compared.change_percent,
+        interval_percent=interval,
+        detail=detail,
+        comparison=compared,
+    )
 
 
 def _trial_for(case: Case, first: Finding) -> CounterTrial | None:

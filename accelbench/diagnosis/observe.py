@@ -12,7 +12,7 @@ import numpy as np
 
 from accelbench.diagnosis import usage
 from accelbench.diagnosis.frames import Frames
-from accelbench.diagnosis_evidence import Observation, Slice, StageName, StageTimes
+from accelbench.diagnosis_evidence import DiagnosePlan, Observation, Slice, StageName, StageTimes
 from accelbench.measure import loop
 from accelbench.measure.loaded import Loaded
 from accelbench.measure.stamps import HistogramBuilder
@@ -30,20 +30,15 @@ def warm_up(frames: Frames, least_frames: int) -> loop.Warmth:
 
 
 def observe(
-    loaded: Loaded,
-    frames: Frames,
-    warmth: loop.Warmth,
-    least_s: float,
-    least_frames: int,
-    *,
-    name_processes: bool,
+    loaded: Loaded, frames: Frames, warmth: loop.Warmth, plan: DiagnosePlan, least_frames: int
 ) -> Observation:
+    least_s = plan.seconds
     expected_s = max(least_s, least_frames * warmth.typical_ns / 1e9)
     slice_ns = math.ceil(max(min(_SLICE_S, least_s), expected_s / _MOST_SLICES) * 1e9)
     counters, whole = usage.Counters(), HistogramBuilder()
     stages: dict[StageName, HistogramBuilder] = defaultdict(HistogramBuilder)
     slices: list[Slice] = []
-    others = counters.others_seconds() if name_processes else None
+    others = counters.others_seconds() if plan.name_processes else None
     gc.collect()
     gc.freeze()  # It stays on: a user's function pays for its own garbage.
     for function in frames.functions.values():

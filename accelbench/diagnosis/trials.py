@@ -5,13 +5,14 @@ from __future__ import annotations
 import statistics
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from accelbench.backends.registry import KINDS
 from accelbench.diagnosis_evidence import Case, Change, Conditions, CounterTrial, Pair
 from accelbench.diagnosis_report import Finding
 from accelbench.job import BackendChoice
 from accelbench.operator_evidence import Sign, SignKind
+from accelbench.toolchains import places
 
 OWN_WORK = ("dominant_operator", "workload")
 PAIRS = 3
@@ -70,6 +71,29 @@ def remedy(case: Case, choice: BackendChoice, first: Finding) -> Change | None:
     if "int8" in device.reads and is_small and any(name in slowest for name in _QUANTISED):
         return Change(setting="precision", was="fp32", value="int8")
     return None
+
+
+def changed(choice: BackendChoice, change: Change) -> BackendChoice:
+    if change.setting == "threads":
+        return replace(choice, threads=int(change.value), threads_given=True)
+    if change.setting == "precision":
+        return replace(choice, precision=change.value)
+    if change.key:
+        return replace(choice, options=choice.options | {change.key: change.value})
+    name, _, device = change.value.partition(":")
+    setup = KINDS[choice.name].device(choice).setup
+    is_providers_own = setup is not None and choice.python == str(places.python(setup))
+    return replace(
+        choice,
+        name=name,
+        device=device,
+        options={key: choice.options[key] for key in KINDS[name].options},
+        python=None if is_providers_own else choice.python,
+    )
+
+
+def void(change: Change, why: str) -> CounterTrial:
+    return CounterTrial(change=change, null_reasons=dict.fromkeys(("change_percent", "check"), why))
 
 
 def is_work(finding: Finding) -> bool:

@@ -17,6 +17,7 @@ from accelbench.messages import (
     Fault,
     IdleClosed,
     Pace,
+    ReadingsOf,
     Samples,
     Timings,
 )
@@ -138,12 +139,17 @@ class Ledger:
         }
 
     def telemetry(self) -> list[Series]:
-        channels = self.model.channels
-        most = min(_TELEMETRY_PER_CHANNEL, _TELEMETRY_IN_ALL // max(1, len(channels)) + 1)
-        every = (
-            self.timelines[c.name].between(c, self.model.sent_ns, 2**63, most) for c in channels
+        return [series for series in self._thinned(self.model.sent_ns, 2**63) if series.values]
+
+    def readings(self, window: Window) -> ReadingsOf:
+        """Every channel over a window."""
+        start_ns, end_ns = window.start_ns, window.end_ns
+        every = self._thinned(start_ns, end_ns)
+        faults = {one.channel: self._fault(one, start_ns, end_ns) for one in every}
+        return ReadingsOf(
+            series=[one for one in every if one.values],
+            faults={name: fault for name, fault in faults.items() if fault},
         )
-        return [series for series in every if series.values]
 
     def trace(self, windows: Sequence[Window], pace: Pace, moved_since_ns: int = 0) -> PowerTrace:
         channel = self.model.power
@@ -153,6 +159,11 @@ class Ledger:
         if problem := self._contradiction(channel, windows[0].start_ns, windows[-1].end_ns):
             raise align.NoPower(problem)
         return found
+
+    def _thinned(self, start_ns: int, end_ns: int) -> list[Series]:
+        channels = self.model.channels
+        most = min(_TELEMETRY_PER_CHANNEL, _TELEMETRY_IN_ALL // max(1, len(channels)) + 1)
+        return [self.timelines[c.name].between(c, start_ns, end_ns, most) for c in channels]
 
     def _contradiction(self, whole: Channel, start_ns: int, end_ns: int) -> str | None:
         """Some firmware's platform counter counts far less than the processor within it."""

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from accelbench.report import Report, Study
 
-from . import compare_run
+from . import compare_run, diagnose_run
 from .assignment import Assignment
 from .store import Parts
 
@@ -24,4 +24,5 @@ class Kind(NamedTuple):
 
 KINDS = {
     "compare": Kind(compare_run.CompareRun, compare_run.PARTS, compare_run.assemble),
+    "diagnose": Kind(diagnose_run.DiagnoseRun, diagnose_run.PARTS, diagnose_run.assemble),
 }

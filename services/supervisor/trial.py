@@ -35,8 +35,12 @@ class Trial:
         return disclose.disclosure(self._request.backend, self._prepared, self._findings)
 
     @property
+    def findings(self) -> Findings:
+        return self._findings or Findings()
+
+    @property
     def unknown(self) -> dict[str, str]:
-        return self._findings.unknown if self._findings else {}
+        return self.findings.unknown
 
     @property
     def comes_first(self) -> bool:

@@ -10,9 +10,11 @@ from accelbench.backend_findings import Findings
 from accelbench.errors import InputError
 from accelbench.job import Limits, ModelRequest
 from accelbench.messages import (
+    Answer,
     Checked,
     CheckOutputs,
     Convert,
+    CountOperators,
     Examine,
     Examined,
     Identified,
@@ -21,12 +23,18 @@ from accelbench.messages import (
     Measured,
     Message,
     Notice,
+    Observe,
+    Observed,
+    OperatorsCounted,
+    OperatorsStudied,
     Prepared,
     PrepareModel,
     Ready,
     Step,
+    StudyOperators,
     Sustain,
 )
+from accelbench.operator_evidence import Analysis, Plan
 from accelbench.report import Backend
 
 from .assignment import Assignment
@@ -82,6 +90,26 @@ async def examine(
         work.progress(f"{work.subject(request)}: {doing}")
     python = request.backend.python
     return (await _see_through(work, request, doing, task, Examined, timeout_s, python)).findings
+
+
+async def count_operators(
+    work: Assignment, request: ModelRequest, prepared: Prepared, batch: int
+) -> Plan:
+    doing, task = "counting operators", CountOperators(prepared=prepared, batch=batch)
+    work.progress(f"{work.subject(request)}: {doing}")
+    timeout_s = request.limits.prepare_timeout_seconds
+    return (await _see_through(work, request, doing, task, OperatorsCounted, timeout_s, None)).plan
+
+
+async def study_operators(
+    work: Assignment, request: ModelRequest, task: StudyOperators
+) -> Analysis:
+    """Its small models may each need compiling."""
+    limits, python = request.limits, request.backend.python
+    timeout_s = max(loading_s(limits, task.prepared), limits.prepare_timeout_seconds)
+    doing = "timing operators"
+    studied = await _see_through(work, request, doing, task, OperatorsStudied, timeout_s, python)
+    return studied.analysis
 
 
 async def check_outputs(
@@ -157,10 +185,26 @@ async def sustain(
     await _follow(run_dir, limits, task, onlookers, hear, Ready)
 
 
+async def observe(
+    run_dir: Path, limits: Limits, task: Observe, onlookers: Onlookers, hear: Hear
+) -> Observed:
+    return await _follow(run_dir, limits, task, onlookers, hear, Observed)
+
+
+async def answer(work: Assignment, limits: Limits, task: Answer) -> Measured:
+    async def hear(message: Message) -> None:
+        if isinstance(message, Notice):
+            work.notice(message.text)
+
+    guard, python = MemoryGuard(limits.memory_reserve_mb), task.prepared.runtime.backend.python
+    async with running("inference", work.run_dir, guard, python) as child:
+        return await converse(child, limits, task.prepared, task, hear, Measured)
+
+
 async def _follow(
     run_dir: Path,
     limits: Limits,
-    task: Measure | Sustain,
+    task: Measure | Sustain | Observe,
     onlookers: Onlookers,
     hear: Hear,
     last: type[M],
