@@ -58,9 +58,12 @@ class Executed(Record, frozen=True, kw_only=True):
 
     name: str
     operator: str  # By its name in ONNX, if it has one.
-    times_ns: list[float]  # For each call that was asked for, summed over its turns in that call.
+    # In a typical call of each lap, over all its turns. None if only its launch was timed.
+    times_ns: list[float] | None
     turns: float = 1  # In a call. More in a loop's body, and fewer in a branch.
     fell_back: bool = False  # It ran on the CPU, and another device was asked for.
+    is_partition: bool = False  # A part of the graph that was compiled into one block.
     inputs: list[Operand] | None = None
     outputs: list[Operand] | None = None
+    weight_bytes: int = 0  # Of those inputs that are the same in every call.
     sources: list[str] = field(default_factory=list)  # The ONNX nodes that went into it, by name.

@@ -10,12 +10,14 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from accelbench.backend_findings import Artifact, Built, Findings, Identity
+    from accelbench.backend_findings import Artifact, Built, Executed, Findings, Identity, Operand
     from accelbench.backends.base import (
         Backend,
         CannotRunError,
+        Profiler,
         SelfTimedSession,
         Session,
+        Stages,
         Stamped,
         Stretch,
         Work,
@@ -45,17 +47,21 @@ __all__ = [
     "ClockSensor",
     "Device",
     "EnergySensor",
+    "Executed",
     "Findings",
     "Identity",
     "InputError",
     "Kind",
     "MemorySensor",
+    "Operand",
     "Option",
     "Placement",
     "PowerSensor",
+    "Profiler",
     "SelfTimedSession",
     "SensorError",
     "Session",
+    "Stages",
     "Stamped",
     "Stretch",
     "TemperatureSensor",
@@ -66,9 +72,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    "backends.base": "Backend CannotRunError SelfTimedSession Session Stamped Stretch Work",
+    "backends.base": (
+        "Backend CannotRunError Profiler SelfTimedSession Session Stages Stamped Stretch Work"
+    ),
     "backends.conversions": "convert",
-    "backend_findings": "Artifact Built Findings Identity",
+    "backend_findings": "Artifact Built Executed Findings Identity Operand",
     "backends.kind": "Device Kind Option",
     "tools": "Tool",
     "errors": "InputError",

@@ -30,14 +30,18 @@ FIELDS = {
     "Device": "hardware? options? takes_any_option? computes? reads? compiles? artifacts? "
     "needs_artifact?",
     "EnergySensor": _POWER,
+    "Executed": "name operator times_ns turns? fell_back? is_partition? inputs? outputs? "
+    "weight_bytes? sources?",
     "Findings": "settings? computed_in? hardware? threads? operators? fusions? placement? "
     "fallbacks? unknown?",
     "Identity": "version size_bytes? hardware?",
     "Kind": "devices options? has_streams?",
     "MemorySensor": "name read device",
+    "Operand": "dtype shape",
     "Option": "default? words? numbers? owner_only?",
     "Placement": "partitions device_nodes cpu_operators? cpu_nodes?",
     "PowerSensor": _POWER,
+    "Stages": "prepare? run? read_back? in_call? why_not?",
     "Stamped": "began_ns ended_ns",
     "Stretch": "lead_in_s least_s least_calls most_calls lead_out_s period_s",
     "TemperatureSensor": "name read device? limit?",
@@ -48,8 +52,9 @@ FIELDS = {
 }
 METHODS = {
     "Backend": "identify()! load(work)! convert(work) examine(work) explain(error) "
-    "read_artifact(work) as_received(work,item)",
-    "Session": "bind(feed)! outputs()! findings() sibling() close()",
+    "read_artifact(work) as_received(work,item) profiler(work)",
+    "Profiler": "call()! lap()! finish()!",
+    "Session": "bind(feed)! outputs()! findings() sibling() close() stages()",
     "SelfTimedSession": "bind(feed)! outputs()! time(stretch)!",
     "Tool": "status() wait(timeout_s) output() last_words() end()",
 }

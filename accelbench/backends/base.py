@@ -129,11 +129,12 @@ class Profiler(ABC):
         """One call with `work.feed()`, as near to the timed one as can be."""
 
     @abstractmethod
-    def finish(self, calls: Sequence[int]) -> list[Executed]:
-        """Asked once. What ran, in order, with its times in these calls, numbered from 0."""
+    def lap(self) -> None:
+        """Ends a run of one or more calls. Its own time does not count."""
 
-    def note(self) -> None:  # noqa: B027
-        """Untimed, after each call, for a runtime that keeps only its last call's times."""
+    @abstractmethod
+    def finish(self) -> list[Executed]:
+        """Asked once, after a lap: what ran, in order."""
 
 
 class Backend(ABC):

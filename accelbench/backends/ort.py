@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from accelbench.backend_findings import Findings, Identity
 from accelbench.backends import ort_builds, ort_profile, ort_providers
-from accelbench.backends.base import Backend, CannotRunError, Work, classify, size_on_disk
+from accelbench.backends.base import Backend, CannotRunError, Profiler, Work, classify, size_on_disk
 from accelbench.backends.ort_providers import CPU, CUDA, PROVIDERS
 from accelbench.backends.ort_session import OrtSession, plain_caller
 from accelbench.backends.registry import install_hint
@@ -77,11 +77,15 @@ class OnnxRuntime(Backend):
         )
 
     def load(self, work: Work) -> OrtSession:
-        session = self._open(work.model.path, _options(self.choice), work)
-        # Streams would share one session's pool of threads, and so not have their own number.
-        hardware = self._plan.hardware or self._provider.device.hardware
-        shares = self.choice.threads == 1 if self._on_cpu else hardware.startswith("cuda")
-        return OrtSession(session, self._findings(work), on_cpu=self._on_cpu, shares=shares)
+        return self._wrapped(self._open(work.model.path, _options(self.choice), work), work)
+
+    def profiler(self, work: Work) -> Profiler:
+        from accelbench.backends.ort_profiler import OrtProfiler
+
+        options = _options(self.choice)
+        ort_profile.ask_for(options, work.scratch)
+        session = self._open(work.model.path, options, work)
+        return OrtProfiler(session, self._wrapped(session, work), work.feed(), self._provider.name)
 
     def examine(self, work: Work) -> Findings:
         """Read from the profile of one call: saving the optimised graph would copy every weight."""
@@ -102,6 +106,12 @@ class OnnxRuntime(Backend):
 
     def explain(self, error: Exception) -> str:
         return message(error)
+
+    def _wrapped(self, session: Any, work: Work) -> OrtSession:
+        # Streams would share one session's pool of threads, and so not have their own number.
+        hardware = self._plan.hardware or self._provider.device.hardware
+        shares = self.choice.threads == 1 if self._on_cpu else hardware.startswith("cuda")
+        return OrtSession(session, self._findings(work), on_cpu=self._on_cpu, shares=shares)
 
     def _findings(self, work: Work) -> Findings:
         own = {key: self.choice.options[key] for key in ort_providers.SESSION_OPTIONS}

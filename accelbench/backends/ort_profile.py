@@ -18,8 +18,8 @@ from accelbench.measure.precision import mostly_floats
 from accelbench.report import Placement
 
 _MOST_NAMED = 200
-_SUFFIX = "_kernel_time"
-_SERIAL = re.compile(r"(_[0-9]+)+$")  # Of a compiled partition, whose type is its own name.
+SUFFIX = "_kernel_time"
+SERIAL = re.compile(r"(_[0-9]+)+$")  # Of a compiled partition, whose type is its own name.
 _COPIES = ("MemcpyFromHost", "MemcpyToHost")
 _NARROW_TYPES = {"fp16": "float16", "bf16": "bfloat16"}
 _DOES_THE_WORK = ("Conv", "Gemm", "MatMul")
@@ -87,7 +87,7 @@ def parse(profile: bytes, provider: str, behind: Collection[str] = ()) -> Seen:
     once = {
         (event["name"], event["args"].get("node_index")): _node(event)
         for event in events
-        if event.get("cat") == "Node" and event["name"].endswith(_SUFFIX)
+        if event.get("cat") == "Node" and event["name"].endswith(SUFFIX)
     }
     nodes = list(once.values())
     computing = [node for node in nodes if node.operator not in _COPIES]
@@ -107,8 +107,8 @@ def parse(profile: bytes, provider: str, behind: Collection[str] = ()) -> Seen:
 def _node(event: dict[str, Any]) -> Node:
     details = event["args"]
     return Node(
-        name=event["name"].removesuffix(_SUFFIX),
-        operator=_SERIAL.sub("", details["op_name"]),
+        name=event["name"].removesuffix(SUFFIX),
+        operator=SERIAL.sub("", details["op_name"]),
         provider=details.get("provider", CPU),
         input_types=frozenset(name for one in details.get("input_type_shape", ()) for name in one),
     )

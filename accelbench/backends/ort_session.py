@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from accelbench.backend_findings import Findings
-from accelbench.backends.base import Session
+from accelbench.backends.base import Session, Stages
 from accelbench.graph import narrow
 from accelbench.measure.feeds import Tensors
 
@@ -34,6 +34,7 @@ class OrtSession(Session):
         self._stated = {output.name: output.shape for output in session.get_outputs()}
         self._binding: Any = None
         self._feed: dict[str, Any] = {}
+        self._call: Callable[[], object] | None = None
         self._call_path = ""
         self._bindable = on_cpu and _is_bindable(session)
         self._last: list[Any] = []
@@ -43,7 +44,7 @@ class OrtSession(Session):
         self._feed = _encoded(self._session, feed)
         if any(one.name in feed for one in self._session.get_overridable_initializers()):
             self._bindable = False  # A binding cannot find these.
-        call = self._bound_call() if self._bindable else self._plain_call()
+        call = self._call = self._bound_call() if self._bindable else self._plain_call()
         if not self._bindable:
             return call
         started = time.monotonic_ns()
@@ -80,10 +81,59 @@ class OrtSession(Session):
     def findings(self) -> Findings:
         return replace(self._findings, settings=self._findings.settings | {"call": self._call_path})
 
+    def stages(self) -> Stages:
+        if self._bindable:
+            return Stages(
+                prepare=functools.partial(self._bind_inputs, self._binding),
+                run=self._call,
+                read_back=self.outputs,
+                in_call=False,
+            )
+        if not self._on_cpu and (gpu := self._cuda_ordinal()) is not None:
+            return self.stages_on("cuda", gpu)
+        why = "it takes and gives these tensors" if self._on_cpu else "the provider copies"
+        return Stages(why_not=f"{why} inside its one call")
+
+    def stages_on(self, device: str, ordinal: int) -> Stages:
+        """Binding an input uploads it, and outputs stay on the device until they are asked for."""
+        is_plain = not any(_narrow_type(value.type) for value in self._session.get_outputs())
+        overrides = any(
+            one.name in self._feed for one in self._session.get_overridable_initializers()
+        )
+        if overrides or not (is_plain and _is_bindable(self._session)):
+            return Stages(why_not="this model's tensors cannot be bound to the device")
+        binding = self._session.io_binding()
+
+        def prepare() -> None:
+            self._bind_inputs(binding)
+            binding.synchronize_inputs()
+
+        def run() -> None:
+            for name in self._names:  # Anew, as the plain call allocates them.
+                binding.bind_output(name, device, ordinal)
+            self._session.run_with_iobinding(binding)
+            binding.synchronize_outputs()
+
+        def read_back() -> None:
+            self._last = binding.copy_outputs_to_cpu()
+
+        return Stages(prepare=prepare, run=run, read_back=read_back)
+
     def sibling(self) -> Session | None:
         if not self._shares:
             return None
         return OrtSession(self._session, self._findings, on_cpu=self._on_cpu, shares=True)
+
+    def _cuda_ordinal(self) -> int | None:
+        options = self._session.get_provider_options().get("CUDAExecutionProvider")
+        return None if options is None else int(options.get("device_id", 0))
+
+    def _bind_inputs(self, binding: Any) -> None:
+        for name, tensor in self._feed.items():
+            if isinstance(tensor, np.ndarray):
+                binding.bind_cpu_input(name, tensor)
+            else:
+                binding.bind_ortvalue_input(name, tensor)
 
     def _plain_call(self) -> Callable[[], object]:
         run = _runner(self._session, self._feed)
@@ -98,11 +148,7 @@ class OrtSession(Session):
     def _bound_call(self) -> Callable[[], object]:
         """Bind once. Right for the CPU alone: a GPU provider would upload here, untimed."""
         binding = self._binding = self._session.io_binding()
-        for name, tensor in self._feed.items():
-            if isinstance(tensor, np.ndarray):
-                binding.bind_cpu_input(name, tensor)
-            else:
-                binding.bind_ortvalue_input(name, tensor)
+        self._bind_inputs(binding)
         for name in self._names:
             # The first call allocates each output, and later calls write into it.
             binding.bind_output(name)

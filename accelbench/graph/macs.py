@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +38,12 @@ def count(model: onnx.ModelProto, inputs: Mapping[str, Sequence[int]]) -> Count:
 
 
 def in_graph(graph: onnx.GraphProto, shapes: Shapes) -> Count:
+    return in_nodes(graph.node, shapes)
+
+
+def in_nodes(nodes: Iterable[onnx.NodeProto], shapes: Shapes) -> Count:
     total, uncounted = 0, Counter[str]()
-    for node in graph.node:
+    for node in nodes:
         macs, why_not = 0, ""
         is_known = node.domain in ("", "ai.onnx", "ai.onnx.ml", "com.microsoft")
         if next(walk.subgraphs(node), None) is not None:

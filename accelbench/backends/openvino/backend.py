@@ -14,6 +14,7 @@ from accelbench.backend_findings import Findings, Identity
 from accelbench.backends.base import (
     Backend,
     CannotRunError,
+    Profiler,
     Work,
     classify,
     require_inputs,
@@ -86,6 +87,16 @@ class OpenVino(Backend):
             placement=layers.placement(run, on_cpu=self.choice.device == "cpu"),
         )
 
+    def profiler(self, work: Work) -> Profiler:
+        from accelbench.backends.openvino.profiler import OpenVinoProfiler
+
+        if self.choice.device == "npu":
+            raise CannotRunError(_OPAQUE)
+        compiled = self._compile(work, PERF_COUNT="YES")
+        session = self._session(compiled, work)
+        call = session.bind(work.feed())
+        return OpenVinoProfiler(compiled, session.request, call, self.choice.device)
+
     def explain(self, error: Exception) -> str:
         return " ".join(_BOILERPLATE.sub("", str(error)).split()) or type(error).__name__
 
@@ -105,12 +116,12 @@ class OpenVino(Backend):
             raise RuntimeError(f"OpenVINO found no {self._device}")
         return str(self._core.get_property(self._device, "FULL_DEVICE_NAME")).strip()
 
-    def _compile(self, work: Work) -> Any:
+    def _compile(self, work: Work, **more: str) -> Any:
         model = self._core.read_model(_readable(work))
         _fix_shapes(model, work.feed())
         known = self._core.get_property(self._device, "SUPPORTED_PROPERTIES")
         asked = {key: value for key, value in self._asked.items() if known.get(key) == "RW"}
-        return self._core.compile_model(model, self._device, asked)
+        return self._core.compile_model(model, self._device, asked | more)
 
     def _session(self, compiled: Any, work: Work) -> OpenVinoSession:
         return OpenVinoSession(

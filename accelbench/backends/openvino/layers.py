@@ -16,7 +16,7 @@ from accelbench.report import Placement
 _ENDS = ("Input", "Const", "Output", "Result")
 _MOVES = ("Reorder", "Convert", "Reshape", "Transpose", "Permute", "Gather", "Concatenation")
 _PRODUCTS = ("Convolution", "Deconvolution", "FullyConnected", "MatMul", "Gemm", "RNNSeq")
-_IN_ONNX = {"Convolution": "Conv", "Deconvolution": "ConvTranspose", "FullyConnected": "MatMul"}
+IN_ONNX = {"Convolution": "Conv", "Deconvolution": "ConvTranspose", "FullyConnected": "MatMul"}
 _GENERATED = "Subgraph"  # A kernel that is compiled for a run of nodes, such as an attention.
 _ATTENTION = "ScaledDotProductAttention"
 _OWN_KERNELS = (_GENERATED, _ATTENTION, "RoPE")
@@ -139,9 +139,9 @@ def _multiplies(layer: Layer, nodes: Mapping[str, Node]) -> bool:
 
 def _unnamed_product(layer: Layer, nodes: Mapping[str, Node]) -> list[str]:
     """Its operator, if it lost its name, as one does when a batch norm is folded into it."""
-    if layer.kind not in _IN_ONNX or _names_a_product(layer, nodes):
+    if layer.kind not in IN_ONNX or _names_a_product(layer, nodes):
         return []
-    return [_IN_ONNX[layer.kind]]
+    return [IN_ONNX[layer.kind]]
 
 
 def _names_a_product(layer: Layer, nodes: Mapping[str, Node]) -> bool:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from accelbench.backend_findings import Findings
-from accelbench.backends.base import Session
+from accelbench.backends.base import Session, Stages
 from accelbench.backends.openvino.runtime import openvino
 from accelbench.measure.feeds import Tensors
 
@@ -30,15 +30,31 @@ class OpenVinoSession(Session):
     ) -> None:
         self._compiled, self._output_names, self._read_back = compiled, output_names, read_back
         self._is_one_of_several = is_one_of_several
-        self._request = compiled.create_infer_request()
+        self.request = compiled.create_infer_request()
 
     def bind(self, feed: Tensors) -> Callable[[], object]:
         """The tensors are plain host memory, which a GPU or an NPU has to fetch in every call."""
         for port in self._compiled.inputs:
             name = next(name for name in port.get_names() if name in feed)
-            self._request.set_tensor(port, _tensor(port.get_element_type(), feed[name]))
+            self.request.set_tensor(port, _tensor(port.get_element_type(), feed[name]))
+        return self._call()
+
+    def stages(self) -> Stages:
+        """A frame is written into the request's tensors, and its outputs are copied from them."""
+        ports = (self.request.get_tensor(port) for port in self._compiled.inputs)
+        pairs = [(tensor, openvino.Tensor(tensor.element_type, tensor.shape)) for tensor in ports]
+        for tensor, frame in pairs:
+            tensor.copy_to(frame)
+
+        def prepare() -> None:
+            for tensor, frame in pairs:
+                frame.copy_to(tensor)
+
+        return Stages(prepare=prepare, run=self._call(), read_back=self.outputs, in_call=False)
+
+    def _call(self) -> Callable[[], object]:
         # The binding under the public wrapper, whose sorting of arguments a tiny model would show.
-        binding, request = openvino._pyopenvino.InferRequest, self._request
+        binding, request = openvino._pyopenvino.InferRequest, self.request
         if not self._is_one_of_several:
             # No new inputs; outputs are views, not copies; strings stay undecoded.
             return functools.partial(binding.infer, request, {}, True, False)
@@ -52,7 +68,7 @@ class OpenVinoSession(Session):
         return call
 
     def outputs(self) -> Tensors:
-        request = self._request
+        request = self.request
         return {name: _array(request.get_tensor(name)) for name in self._output_names()}
 
     def findings(self) -> Findings:

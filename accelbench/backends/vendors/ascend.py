@@ -103,14 +103,18 @@ class _Model(Network):
         ]
         copy, execute = acl.rt.memcpy, acl.mdl.execute
 
-        def call() -> None:
+        def prepare() -> None:
             for arguments in up:
                 _check("rt.memcpy", copy(*arguments))
+
+        def run() -> None:
             _check("mdl.execute", execute(self._id, self._taken, self._given))
+
+        def read_back() -> None:
             for arguments in down:
                 _check("rt.memcpy", copy(*arguments))
 
-        return call
+        return self.in_stages(prepare, run, read_back)
 
     def results(self) -> list[Array]:
         return self._results

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from accelbench.backend_findings import Built, Findings
-from accelbench.backends.base import Backend, CannotRunError, Session, Work
+from accelbench.backends.base import Backend, CannotRunError, Session, Stages, Work
 from accelbench.backends.vendors import pixels
 from accelbench.backends.vendors.codec import Codec
 from accelbench.backends.vendors.matching import MismatchError
@@ -22,6 +22,7 @@ from accelbench.job import BackendChoice
 from accelbench.measure.feeds import Tensors
 
 Key = TypeVar("Key")
+Step = Callable[[], object]
 OPAQUE = dict.fromkeys(
     ("operators", "fusions", "placement"), "the runtime does not list its layers"
 )
@@ -32,6 +33,7 @@ class Network(ABC):
 
     inputs: list[Port]
     outputs: list[Port]
+    stages = Stages(why_not="the runtime moves the tensors inside its one call")  # As last bound.
 
     @abstractmethod
     def bind(self, arrays: Sequence[Array]) -> Callable[[], object]:
@@ -43,6 +45,17 @@ class Network(ABC):
 
     @abstractmethod
     def findings(self) -> Findings: ...
+
+    def in_stages(self, prepare: Step, run: Step, read_back: Step) -> Step:
+        """The call that makes these three, which are kept to be timed apart."""
+        self.stages = Stages(prepare=prepare, run=run, read_back=read_back)
+
+        def call() -> None:
+            prepare()
+            run()
+            read_back()
+
+        return call
 
 
 class VendorBackend(Backend):
@@ -84,11 +97,16 @@ class VendorSession(Session):
     def bind(self, feed: Tensors) -> Callable[[], object]:
         arrays = self.codec.encode(feed)
         call = self.network.bind(arrays)
-        vars(call)["arrays"] = arrays  # It may hold only their addresses.
+        # They may hold only the arrays' addresses.
+        for step in filter(None, (call, self.network.stages.prepare)):
+            vars(step)["arrays"] = arrays
         return call
 
     def outputs(self) -> Tensors:
         return self.codec.decode(self.network.results())
+
+    def stages(self) -> Stages:
+        return self.network.stages
 
     def findings(self) -> Findings:
         found = self.network.findings()

@@ -69,21 +69,25 @@ class _Bin(Network):
         model, taken, control = self._model, self._taken, byref(dnn.Control())
         given = byref(ctypes.cast(self._given, POINTER(dnn.Tensor)))
 
-        def call() -> None:
+        def prepare() -> None:
             for memory, device, host, size in up:
                 ctypes.memmove(device, host, size)
                 dnn.call("hbSysFlushMem", memory, dnn.CLEAN_CACHE)
+
+        def run() -> None:
             task = c_void_p()  # It must be null, or the call joins that task.
             dnn.call("hbDNNInfer", byref(task), given, taken, model, control)
             try:
                 dnn.call("hbDNNWaitTaskDone", task, _NO_TIMEOUT)
             finally:
                 dnn.call("hbDNNReleaseTask", task)
+
+        def read_back() -> None:
             for memory, device, host, size in down:
                 dnn.call("hbSysFlushMem", memory, dnn.INVALIDATE_CACHE)
                 ctypes.memmove(host, device, size)
 
-        return call
+        return self.in_stages(prepare, run, read_back)
 
     def results(self) -> list[Array]:
         return self._results

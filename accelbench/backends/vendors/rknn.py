@@ -94,13 +94,17 @@ class _Context(Network):
                 is_preallocated=True, index=index, address=array.ctypes.data, size=array.nbytes
             )
 
-        def call() -> None:
+        def prepare() -> None:
             api.call("rknn_inputs_set", context, len(taken), taken)
+
+        def run() -> None:
             api.call("rknn_run", context, None)
+
+        def read_back() -> None:
             api.call("rknn_outputs_get", context, len(given), given, None)
             api.call("rknn_outputs_release", context, len(given), given)
 
-        return call
+        return self.in_stages(prepare, run, read_back)
 
     def results(self) -> list[Array]:
         return self._results

@@ -13,7 +13,7 @@ import numpy as np
 import tensorrt
 
 from accelbench.backend_findings import Findings, Identity
-from accelbench.backends.base import CannotRunError
+from accelbench.backends.base import CannotRunError, Stages
 from accelbench.backends.vendors import KINDS
 from accelbench.backends.vendors.base import (
     OPAQUE,
@@ -114,21 +114,35 @@ class _Engine(Network):
             for ports in (self.inputs, self.outputs)
         )
 
-        def call() -> None:
+        def upload() -> None:
             if code := driver.cuCtxSetCurrent(gpu.context):  # Each of --streams has its own thread.
                 raise gpu.error("cuCtxSetCurrent", code)
             for host, device, size in up:
                 if code := driver.cuMemcpyHtoDAsync_v2(device, host, size, stream):
                     raise gpu.error("cuMemcpyHtoDAsync", code)
+
+        def launch() -> None:
             if not enqueue(stream):
                 raise _LOG.error("execute_async_v3 failed")
+
+        def download() -> None:
             for host, device, size in down:
                 if code := driver.cuMemcpyDtoHAsync_v2(host, device, size, stream):
                     raise gpu.error("cuMemcpyDtoHAsync", code)
-            if code := driver.cuStreamSynchronize(stream):
-                raise gpu.error("cuStreamSynchronize", code)
 
-        return call
+        def finished(*steps: Callable[[], None]) -> Callable[[], None]:
+            def call() -> None:
+                for step in steps:
+                    step()
+                if code := driver.cuStreamSynchronize(stream):
+                    raise gpu.error("cuStreamSynchronize", code)
+
+            return call
+
+        self.stages = Stages(
+            prepare=finished(upload), run=finished(launch), read_back=finished(download)
+        )
+        return finished(upload, launch, download)
 
     def results(self) -> list[Array]:
         return [host for host, _ in self._twins_of(self.outputs)]

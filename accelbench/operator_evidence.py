@@ -61,7 +61,8 @@ class Profiling(Record, frozen=True, kw_only=True):
     profiled_ms: float
     reported_ms: float  # The operators' sum, as the profiler gave it.
     removed_ms: float  # From that sum, as the profiler's own.
-    outside_ms: float  # Of the plain call, in no operator.
+    outside_ms: float | None  # Of the plain call, in no operator.
+    null_reasons: NullReasons = field(default_factory=dict)
 
 
 class Sign(Record, frozen=True, kw_only=True):
@@ -82,15 +83,17 @@ class VendorFigure(Record, frozen=True, kw_only=True):
     tool: str
     is_estimate: bool  # The compiler's, and not a measurement on the board.
     model: str | None = None  # As the tool names it.
+    batch: int | None = None
     shapes: list[list[int]] = field(default_factory=list)  # Of the inputs, where it tells them.
     accelerator_ms: float | None = None
     cpu_ms: float | None = None
     call_ms: float | None = None  # Submit and wait, with the CPU's operators.
-    subgraphs: int | None = None
+    subgraphs: dict[str, float] = field(default_factory=dict)  # Milliseconds, by name.
+    is_whole: bool = True  # False for the file of one subgraph, of which there may be more.
     moved_bytes: int | None = None
     threads: int | None = None
-    cpu_operators: dict[str, float] = field(default_factory=dict)  # Milliseconds, by name.
-    null_reasons: NullReasons = field(default_factory=dict)
+    # By name, with milliseconds where they were measured. None if the file does not list them.
+    cpu_operators: dict[str, float | None] | None = None
 
 
 class VendorComparison(Record, frozen=True, kw_only=True):
