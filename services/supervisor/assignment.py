@@ -9,6 +9,7 @@ from accelbench.job import Job, ModelRequest, PowerSettings
 
 from .jobs import Entry, Jobs
 from .observations import Observations
+from .onlookers import Onlookers
 from .store import Store
 
 
@@ -32,6 +33,10 @@ class Assignment:
     @property
     def id(self) -> str:
         return self.entry.id
+
+    def onlookers(self) -> Onlookers:
+        chamber = self.chamber_command if self.job.soak else None
+        return Onlookers(self.run_dir, self.power, chamber, self.seen.restarts)
 
     def subject(self, request: ModelRequest) -> str:
         """With its backend, where the job has several."""

@@ -4,34 +4,28 @@ from __future__ import annotations
 
 import gzip
 import shutil
-import time
 
 import anyio
 import anyio.to_thread
 import msgspec
-from msgspec.structs import replace
 
-from accelbench import __version__, environment, resolve
-from accelbench import messages as m
+from accelbench import __version__, resolve
 from accelbench import protocol as p
 from accelbench.errors import InputError
-from accelbench.host import lock
 from accelbench.host.headroom import MB
 
 from . import reports
-from .children import ChildFailedError, running
 from .jobs import Jobs
-from .memory_guard import MemoryGuard
 from .refusal import RefusalError
-from .runner import CANCELLED, Runner, holding
+from .runner import Runner
 from .setting import Setting
 from .store import Parts, Store
+from .surveys import Surveys
 from .thermometers import Thermometers
 from .uploads import DISK_RESERVE, Uploads
 
 # Decrypting, hashing and writing take time from the model, so uploads crawl while it is measured.
 _UPLOAD_BYTES_PER_S_WHEN_BUSY = MB
-_SURVEY_S = 60.0
 
 
 class Desk:
@@ -49,7 +43,7 @@ class Desk:
         # Over the uploads too: a job must not lose one as it enters.
         self._admitting = anyio.Lock()
         self._reporting = anyio.Lock()
-        self._surveys: dict[str | None, tuple[float, environment.Environment]] = {}
+        self._surveys = Surveys(setting, jobs, runner.machine)
 
     async def answer(self, request: p.Request) -> p.Reply:
         jobs = self._jobs
@@ -70,7 +64,8 @@ class Desk:
                 async with self._admitting:
                     return await self._upload(request)
             case p.Cancel():
-                return await self._cancel(request)
+                await self._runner.cancel(entry := jobs.find(request.job))
+                return p.JobStatus(job=jobs.info(entry))
             case p.Delete():
                 return await self._delete(request)
             case p.AskReport():
@@ -79,9 +74,7 @@ class Desk:
                     parts = await self._store.parts(info.id)
                     return await anyio.to_thread.run_sync(_report_data, parts, info)
         assert isinstance(request, p.AskEnv)
-        found = replace(
-            await self._environment(request.meter), meters=list(self._setting.site.meters)
-        )
+        found = await self._surveys.environment(request.meter)
         return p.Env(json=msgspec.json.encode(found).decode())
 
     async def _vitals(self) -> p.Reply:
@@ -146,22 +139,10 @@ class Desk:
             offsets = await anyio.to_thread.run_sync(self._uploads.offer, request.files, needed)
             return p.Held(offsets=offsets)
         offsets = await anyio.to_thread.run_sync(self._uploads.receive, request)
-        busy = self._runner.turn.locked()
+        busy = self._runner.machine.turn.locked()
         return p.Held(
             offsets=offsets, pause_s=busy * len(request.data) / _UPLOAD_BYTES_PER_S_WHEN_BUSY
         )
-
-    async def _cancel(self, request: p.Cancel) -> p.Reply:
-        """Answered once the job has ended, so that no crash can undo it."""
-        entry = self._jobs.find(request.job)
-        if entry.cancel:
-            entry.cancel.cancel()
-        elif entry.state == "queued":
-            entry.withdrawn = True
-            await self._runner.finish(entry, "cancelled", CANCELLED)
-        while entry.state not in p.ENDED:
-            await entry.wait_for_change()
-        return p.JobStatus(job=self._jobs.info(entry))
 
     async def _delete(self, request: p.Delete) -> p.Reply:
         if not self._jobs.was_deleted(request.job):
@@ -171,39 +152,6 @@ class Desk:
             await self._jobs.delete(entry)
             self._setting.log("job_deleted", "info", job=entry.id)
         return p.Deleted()
-
-    async def _environment(self, meter: str | None) -> environment.Environment:
-        """The sensors and the meter are never taken from a measurement."""
-        site = self._setting.site
-        task = m.Survey(
-            power=resolve.power_for(site, meter),
-            device_name=site.device_name,
-            interpreters=site.interpreters,
-        )
-        if (
-            self._runner.turn.locked()
-            or self._jobs.unfinished()
-            or (held := lock.try_lock()) is None
-        ):
-            if meter not in self._surveys:
-                note = "The machine is busy, so its backends and sensors were left alone."
-                seen = await anyio.to_thread.run_sync(environment.glance, site.device_name)
-                return replace(seen, note=note)
-            taken_at, found = self._surveys[meter]
-            age_s = time.monotonic() - taken_at
-            return replace(
-                found, note=f"The machine is busy; these readings are {age_s:,.0f} s old."
-            )
-        try:
-            async with self._runner.turn, holding(held):
-                with self._setting.scratch() as run_dir:
-                    async with running("prepare", run_dir, MemoryGuard(None)) as child:
-                        surveyed = await child.ask(task, m.Surveyed, _SURVEY_S)
-        except ChildFailedError as error:
-            raise RefusalError("error", f"The sensors could not be read: {error}.") from None
-        found = msgspec.json.decode(surveyed.json, type=environment.Environment)
-        self._surveys[meter] = time.monotonic(), found
-        return found
 
 
 def _report_data(parts: Parts, info: p.JobInfo) -> p.ReportData:

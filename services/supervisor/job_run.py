@@ -21,20 +21,17 @@ from .children import ChildFailedError
 from .cool_down import Cooling
 from .draft import Draft, skipped
 from .forecast import Forecast
-from .onlookers import AggregatorLostError, Onlookers
+from .onlookers import AggregatorLostError
 from .reports import RESULTS
 
 _IDLE_SETTLE_S, _IDLE_WINDOW_S = 0.5, 1.0
 _SLOWER_BY, _SLOWER_BY_S, _MOST_TRIES = 1.15, 0.1, 3
-_REFERENCE_SLOWDOWN = 50  # Unoptimised, and over several inputs.
 
 
 class JobRun:
     def __init__(self, assignment: Assignment) -> None:
         self._work, self._job, self._run_dir = assignment, assignment.job, assignment.run_dir
-        self._onlookers = Onlookers(
-            assignment.run_dir, assignment.power, restarts=assignment.seen.restarts
-        )
+        self._onlookers = assignment.onlookers()
         self._cooling = Cooling(self._onlookers)
         self._drafts: list[Draft] = []
         self._forecast = Forecast()
@@ -163,11 +160,14 @@ class JobRun:
         began_ns = time.monotonic_ns()
         measured = await workers.infer(self._run_dir, request.limits, task, onlookers, self._hear)
         draft.trial.learn(measured)
+        checked = await workers.check_outputs(
+            self._run_dir, request.limits, prepared, batch, draft.trial.backend, measured
+        )
         close = m.CloseBatch(
             ticket=task.ticket,
             batch=batch,
             pace=pace,
-            checked=await self._check(draft, prepared, batch, measured),
+            checked=checked,
             idle=draft.idle,
             monitor_problem=onlookers.monitor_problem(),
             began_ns=began_ns,
@@ -176,26 +176,6 @@ class JobRun:
         closed = await onlookers.ask_once(close, m.BatchClosed, _closing_s(pace))
         self._forecast.learn(request, batch, measured.call_s, time.monotonic() - began)
         return closed.measurement
-
-    async def _check(
-        self, draft: Draft, prepared: m.Prepared, batch: int, measured: m.Measured
-    ) -> m.Checked:
-        if measured.outputs_lost:
-            return m.Checked(deviation=None, why_not=measured.outputs_lost)
-        limits, backend = draft.request.limits, draft.trial.backend
-        task = m.CheckOutputs(
-            prepared=prepared,
-            batch=batch,
-            threads=backend.threads,
-            precision=backend.precision or prepared.precision,
-        )
-        timeout_s = workers.loading_s(limits, prepared) + _REFERENCE_SLOWDOWN * measured.call_s
-        try:
-            return await workers.ask_prepare(
-                self._run_dir, limits, "checking the outputs", task, m.Checked, timeout_s
-            )
-        except ChildFailedError as error:
-            return m.Checked(deviation=None, why_not=str(error))
 
     async def _pace(self) -> m.Pace:
         pace = self._forecast.pace = await self._onlookers.pace()

@@ -2,42 +2,34 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import traceback
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import anyio
 import anyio.to_thread
-import psutil
 from msgspec.structs import replace
 
-from accelbench import environment, identity, resolve
-from accelbench.backends import interpreters
+from accelbench import identity, resolve
 from accelbench.errors import InputError, one_line
-from accelbench.host import lock
-from accelbench.job import Job, Site
-from accelbench.protocol import State
-from accelbench.report import FORMAT, RULES, Report
+from accelbench.job import Job
+from accelbench.protocol import ENDED, State
 from accelbench.soak_report import SoakReport
 
-from . import reports, studies
+from . import planning, reports
 from .assignment import Assignment, JobFailedError
 from .children import ChildFailedError
-from .job_run import JobRun
 from .jobs import Entry, Jobs
+from .machine import Machine
 from .observations import Observations
 from .setting import Setting
-from .soak_run import SoakRun
-from .store import Parts, Store, unpack
+from .store import Store, unpack
 from .uploads import DISK_RESERVE, Uploads
 
-CANCELLED = "cancelled by the user"
-_LOCK_RETRY_S, _ROOM_RETRY_S = 0.5, 2.0
-_ORPHAN_GRACE_S = 1.5  # For a meter's guard to end its meter politely.
+_CANCELLED = "cancelled by the user"
+_ROOM_RETRY_S = 2.0
+_MACHINE_IS_BUSY = "Another run is measuring this machine; waiting."
 
 
 class _Ending(NamedTuple):
@@ -49,19 +41,19 @@ class _Ending(NamedTuple):
 class Runner:
     def __init__(self, setting: Setting, store: Store, jobs: Jobs, uploads: Uploads) -> None:
         self._setting, self._store, self._jobs, self._uploads = setting, store, jobs, uploads
-        self.turn = anyio.Lock()  # Held by whatever has children: a job, or a look at the sensors.
+        self.machine = Machine()
         self.seen = Observations()
         self.job_dir: Path | None = None  # The running job's sockets are there.
 
     async def run(self) -> None:
         while True:
             await self._jobs.wait_for_work()
-            async with self.turn:
+            async with self.machine.turn:
                 if entry := self._jobs.next_queued():
                     await self._see_through(entry)
 
     async def _see_through(self, entry: Entry) -> None:
-        ending = _Ending("cancelled", CANCELLED)
+        ending = _Ending("cancelled", _CANCELLED)
         entry.cancel = anyio.CancelScope()
         try:
             with entry.cancel:
@@ -71,10 +63,20 @@ class Runner:
                 await self._put_back(entry, "the daemon was stopped")
                 raise
         with anyio.CancelScope(shield=True):
-            await self.finish(entry, *ending)
+            await self._finish(entry, *ending)
         entry.cancel = None
 
-    async def finish(
+    async def cancel(self, entry: Entry) -> None:
+        """Returns once the job has ended, so that no crash can undo it."""
+        if entry.cancel:
+            entry.cancel.cancel()
+        elif entry.state == "queued":
+            entry.withdrawn = True
+            await self._finish(entry, "cancelled", _CANCELLED)
+        while entry.state not in ENDED:
+            await entry.wait_for_change()
+
+    async def _finish(
         self, entry: Entry, state: State, reason: str | None, bad_input: bool = False
     ) -> None:
         verdict = None
@@ -83,8 +85,8 @@ class Runner:
             parts = await self._store.parts(entry.id)
             try:
                 report = await anyio.to_thread.run_sync(reports.assemble, parts, info)
-            except Exception as error:  # The job must end even so, or it would hold up the queue.
-                self._setting.log("internal_error", "error", traceback=_traceback(error))
+            except Exception:  # The job must end even so, or it would hold up the queue.
+                self._setting.log("internal_error", "error", traceback=traceback.format_exc())
             else:
                 verdict = report.soak.verdict.outcome if isinstance(report, SoakReport) else None
         if await self._jobs.change(
@@ -137,7 +139,7 @@ class Runner:
             )
         files = setting.state_dir / "job"
         try:
-            async with _machine(entry):
+            async with self.machine.when_free(lambda: entry.tell("notice", _MACHINE_IS_BUSY)):
                 await self._jobs.change(
                     entry, "running", attempts=attempts + 1, stopped=None, boot_id=boot_id
                 )
@@ -148,11 +150,11 @@ class Runner:
                     self.job_dir = run_dir
                     await self._perform(entry, files, run_dir, stopped)
         except InputError as error:
-            return _Ending("failed", _without_folders(str(error), files), bad_input=True)
+            return _Ending("failed", planning.without_folders(str(error), files), bad_input=True)
         except (ChildFailedError, JobFailedError, OSError) as error:
             return _Ending("failed", one_line(str(error)))
         except Exception as error:  # A defect must cost this job, and not the daemon.
-            setting.log("internal_error", "error", job=entry.id, traceback=_traceback(error))
+            setting.log("internal_error", "error", job=entry.id, traceback=traceback.format_exc())
             return _Ending("failed", f"accelbench has a defect: {one_line(repr(error))}")
         finally:
             self.job_dir = None
@@ -168,7 +170,7 @@ class Runner:
         power = resolve.power_for(site, job.meter)
         assignment = Assignment(
             entry=entry,
-            job=_located(job, files, site),
+            job=planning.located(job, files, site),
             jobs=self._jobs,
             store=self._store,
             run_dir=run_dir,
@@ -177,84 +179,6 @@ class Runner:
             stopped=stopped,
             seen=self.seen,
         )
-        work = await self._plan(assignment, parts)
+        work = await planning.plan(assignment, parts, site)
         del parts  # Megabytes, for a long soak.
         await work.run()
-
-    async def _plan(self, assignment: Assignment, parts: Parts) -> studies.Work:
-        job, began_before = assignment.job, reports.HEADER in parts
-        if not (job.soak and began_before):
-            name = job.device_name or self._setting.site.device_name
-            header = Report(
-                format=FORMAT,
-                rules=RULES,
-                device=await anyio.to_thread.run_sync(identity.describe_device, name),
-                versions=environment.versions(),
-                command=job.command,
-                clock=identity.read_clock(),
-                results=[],
-            )
-            self._store.put(assignment.id, reports.HEADER, 0, header)
-        if job.soak:
-            return SoakRun(assignment, job.soak, parts)
-        study = studies.KINDS[job.study] if job.study else None
-        if began_before:
-            for name in study.parts if study else (reports.RESULTS,):
-                self._store.drop(assignment.id, name)
-            assignment.notice(f"The run starts again from the beginning: {assignment.stopped}.")
-        return study.work(assignment) if study else JobRun(assignment)
-
-
-@asynccontextmanager
-async def _machine(entry: Entry) -> AsyncIterator[None]:
-    if (held := lock.try_lock()) is None:
-        entry.tell("notice", "Another run is measuring this machine; waiting.")
-        while (held := lock.try_lock()) is None:
-            await anyio.sleep(_LOCK_RETRY_S)
-    async with holding(held):
-        yield
-
-
-@asynccontextmanager
-async def holding(machine_lock: int) -> AsyncIterator[None]:
-    """Orphans are ended before the machine is let go: the next run may need the same meter."""
-    try:
-        yield
-    finally:
-        with anyio.CancelScope(shield=True):
-            await anyio.to_thread.run_sync(_end_orphans)
-        os.close(machine_lock)
-
-
-def _end_orphans() -> None:
-    """Whatever a child left behind has been adopted by this process."""
-    _, survivors = psutil.wait_procs(psutil.Process().children(recursive=True), _ORPHAN_GRACE_S)
-    for process in survivors:
-        with suppress(psutil.Error):
-            process.kill()
-    psutil.wait_procs(survivors, _ORPHAN_GRACE_S)
-
-
-def _located(job: Job, files: Path, site: Site) -> Job:
-    """A private supervisor's paths are absolute, and so stay as they are."""
-    models = [
-        replace(
-            model,
-            backend=interpreters.settled(model.backend, site.interpreters),
-            path=model.path and str(files / model.path),
-            inputs_path=model.inputs_path and str(files / model.inputs_path),
-            artifacts=[replace(one, path=str(files / one.path)) for one in model.artifacts],
-        )
-        for model in job.models
-    ]
-    return replace(job, models=models)
-
-
-def _without_folders(message: str, files: Path) -> str:
-    """A client knows its files by their names, not by where the board has put them."""
-    first, *rest = message.split(f"{files}/")
-    return first + "".join(part.partition("/")[2] for part in rest)
-
-
-def _traceback(error: Exception) -> str:
-    return "".join(traceback.format_exception(error))

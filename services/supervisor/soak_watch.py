@@ -13,7 +13,6 @@ from accelbench.soak_evidence import CHAMBER_CHANNEL, Interval, Overheat
 
 from .assignment import Assignment, JobFailedError
 from .children import ChildFailedError
-from .onlookers import Onlookers
 from .soak_journal import SoakJournal
 
 _TEMPERATURE_PERIOD_S, _LOOK_AGAIN_S = 1.0, 60.0
@@ -41,12 +40,7 @@ class _Silence:
 
 class SoakWatch:
     def __init__(self, assignment: Assignment, journal: SoakJournal) -> None:
-        self.onlookers = Onlookers(
-            assignment.run_dir,
-            assignment.power,
-            assignment.chamber_command,
-            assignment.seen.restarts,
-        )
+        self.onlookers = assignment.onlookers()
         self._work, self._journal, self._limits = assignment, journal, journal.evidence.plan.limits
         self._asking = anyio.Lock()  # The laps and the ceiling's guard share the aggregator.
         self._device = journal.evidence.strands[0].backend.chip
