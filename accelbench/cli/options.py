@@ -53,7 +53,6 @@ def workload(command: F) -> F:
         option(
             "--models",
             metavar="A,B",
-            required=True,
             multiple=True,
             help="Official models (see `bench list`), a tier, `all`, or paths of .onnx files.",
         ),

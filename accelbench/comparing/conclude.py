@@ -13,7 +13,7 @@ from accelbench.measure.figures import check_of
 from accelbench.measure.histogram import latency_ms
 from accelbench.report import Header, Method, Report, Result
 
-_BUSY_CORES = 0.2
+_BUSY_CORES = 0.3
 _CUT_SHORT = "It was cut short, and a verdict holds its error rate only at a planned end."
 
 
@@ -87,6 +87,6 @@ def _notes(evidence: Evidence, windows: Sequence[figures.Runs]) -> Iterator[str]
     loads = [run.other_load_cores or 0 for runs in windows for run in runs]
     if loads and (usual := sorted(loads)[len(loads) // 2]) > _BUSY_CORES:
         yield (
-            f"Other work took {usual:.1f} of these cores. Both sides met it, but on a quiet "
+            f"Other work kept {usual:.1f} of its cores busy. Both sides met that, but on a quiet "
             "machine the change may differ."
         )
