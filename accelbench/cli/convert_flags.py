@@ -44,13 +44,16 @@ _ONLY_WITH_TO = ("chip", "precision", "batches", "inputs", "option", "nv12", "ca
 @options.as_json
 def convert(model: str, to: str | None, **flags: Any) -> int:
     """Bring a Paddle or Caffe model into ONNX, or ONNX into a vendor's format."""
-    if to is not None:
-        from accelbench.cli.convert_to import convert_to_command
+    from accelbench.cli import stopping
 
-        return convert_to_command(model, to, **flags)
-    for name in _ONLY_WITH_TO:
-        if flags.pop(name) not in (None, False, ()):
-            raise InputError(f"--{name} describes a vendor's file. Give --to with it.")
-    from accelbench.cli.convert import convert_command
+    with stopping.like_ctrl_c():
+        if to is not None:
+            from accelbench.cli.convert_to import convert_to_command
 
-    return convert_command(model, **flags)
+            return convert_to_command(model, to, **flags)
+        for name in _ONLY_WITH_TO:
+            if flags.pop(name) not in (None, False, ()):
+                raise InputError(f"--{name} describes a vendor's file. Give --to with it.")
+        from accelbench.cli.convert import convert_command
+
+        return convert_command(model, **flags)

@@ -105,7 +105,7 @@ def test_a_caffe_model_given_for_onnx_gets_the_command_that_converts_it(bench, t
     )
 
 
-@pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_nothing_that_a_converter_starts_outlives_the_command(bench, tmp_path, ending):
     """With a stand-in that leaves a helper behind, in a session of its own."""
     script = f"""#!/bin/sh
@@ -122,7 +122,7 @@ def test_nothing_that_a_converter_starts_outlives_the_command(bench, tmp_path, e
         run.process.send_signal(ending)
     else:
         (tmp_path / "go").touch()
-    run.finish({None: 2, signal.SIGINT: 130, signal.SIGKILL: -9}[ending]).assert_nothing_is_left()
+    run.finish({None: 2, signal.SIGKILL: -9}.get(ending, 130)).assert_nothing_is_left()
     assert ending or "exited with status 3: gave up" in run.stderr
     assert not (tmp_path / "a.onnx").exists()
     bench.refusal("convert", "a.prototxt", "--python", "/bin/true")

@@ -168,7 +168,9 @@ def test_what_rockchips_toolkit_could_not_do_is_said(desk, fault, code, key, wor
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("ending", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(
+    ("ending", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]
+)
 def test_nothing_that_a_converter_starts_outlives_the_command(bench, tmp_path, ending, code):
     (script := tmp_path / "bin" / "atc").parent.mkdir()
     script.write_text("#!/bin/sh\nsetsid sleep 903 &\nsleep 904\n")
@@ -179,3 +181,4 @@ def test_nothing_that_a_converter_starts_outlives_the_command(bench, tmp_path, e
     run.process.send_signal(ending)
     run.finish(code).assert_nothing_is_left()
     assert not (tmp_path / "out").exists()
+    assert ending == signal.SIGKILL or not list(tmp_path.rglob("*partial*"))
