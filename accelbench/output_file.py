@@ -29,9 +29,14 @@ def require_writable(
         if os.path.lexists(place) and not (force and place.is_file()):
             replaced = ", or --force to replace it" * place.is_file()
             raise InputError(f"{target} exists already. Give -o another file{replaced}.")
-        folder = _nearest_folder(target)
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise InputError(f"Cannot write in {folder}. Give -o a file elsewhere.")
+    if not can_make(target):
+        raise InputError(f"Cannot write in {_nearest_folder(target)}. Give -o a file elsewhere.")
+
+
+def can_make(target: Path) -> bool:
+    """With any folders that are missing on the way to it."""
+    folder = _nearest_folder(target)
+    return os.path.isdir(folder) and os.access(folder, os.W_OK)  # noqa: PTH112
 
 
 @contextmanager

@@ -40,7 +40,7 @@ _OUTLOOKS: dict[Outlook, tuple[str, str]] = {
     "needs_folding": ("will port once these are folded away: {}", "yellow"),
     "blocked": ("blocked by {}", "red"),
     "too_large": ("too large for this backend", "red"),
-    "unknown": ("unknown, since these were not probed: {}", "yellow"),
+    "unknown": ("unknown, since these are doubtful or were not probed: {}", "yellow"),
 }
 _MOST_LISTED = 8
 

@@ -167,7 +167,7 @@ class _Hunt:
         except RunError:  # Such as an index that is out of range.
             return _Trial(True, alone, item)
         right = [{name: one[name] for name in ends[0]} for one in self._right]
-        return _Trial(bool(judge.problem(right, ends, ran.precision)), alone, item)
+        return _Trial(bool(judge.outputs(right, ends, ran.precision).problem), alone, item)
 
     def _run(self, model: onnx.ModelProto | None, items: Sequence[Tensors]) -> Ran | Reason:
         opened = self._subject
@@ -218,7 +218,7 @@ class _Hunt:
 def _fault_of(ran: Ran | Reason, right: Sequence[Tensors]) -> Fault | None:
     if isinstance(ran, Reason):
         return Fault(kind=ran.kind, detail=ran.detail)
-    problem = judge.problem(right, ran.outputs, ran.precision)
+    problem = judge.outputs(right, ran.outputs, ran.precision).problem
     return Fault(kind=WRONG, detail=one_line(problem)) if problem else None
 
 

@@ -4,29 +4,30 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from accelbench.measure import feeds
 from accelbench.measure.check import worst_deviation
 from accelbench.measure.feeds import Tensors
+from accelbench.probing.results import DOUBTFUL
 
 _MORE_THAN_ROUNDING = 0.1  # Of the tolerance, which is meant for the errors of many nodes.
 
 
-def problem(right: Sequence[Tensors], given: Sequence[Tensors], precision: str) -> str | None:
-    worst = worst_deviation(right, given, feeds.rounds(1), precision)
-    if worst.passed:
-        return None
-    allows = f"is off by {worst.error:.2g}, where {precision} allows {worst.allowed:.2g}"
-    return f"the output {worst.output} {worst.mismatch or allows}"
+class Judgement(NamedTuple):
+    problem: str | None = None
+    doubt: str | None = None  # Of one node that passes. In fp16, a Relu passes for a Gelu.
 
 
-def doubt(right: Sequence[Tensors], given: Sequence[Tensors], precision: str) -> str | None:
-    """Of one node that passes. In fp16, a Relu passes for a Gelu."""
+def outputs(right: Sequence[Tensors], given: Sequence[Tensors], precision: str) -> Judgement:
     worst = worst_deviation(right, given, feeds.rounds(1), precision)
+    if not worst.passed:
+        allows = f"is off by {worst.error:.2g}, where {precision} allows {worst.allowed:.2g}"
+        return Judgement(problem=f"the output {worst.output} {worst.mismatch or allows}")
     if precision in ("fp32", "fp64") or (worst.used or 0) < _MORE_THAN_ROUNDING:
-        return None
-    return (
-        f"doubtful: this one node uses {worst.used:.0%} of the error that {precision} "
+        return Judgement()
+    return Judgement(
+        doubt=f"{DOUBTFUL}this one node uses {worst.used:.0%} of the error that {precision} "
         "allows a whole model"
     )
 

@@ -10,7 +10,7 @@ import itertools
 import re
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ from accelbench.errors import one_line
 from accelbench.graph import census
 from accelbench.graph.schema import onnx
 from accelbench.measure import disclose
-from accelbench.measure.feeds import Tensors
 from accelbench.probing import judge, predict, tiny
 from accelbench.probing.narrowed import NotNarrowedError, narrowed
 from accelbench.probing.results import Cell, Column, Tried
@@ -108,28 +107,35 @@ class _Trials:
         if len(parts) == 1:
             self.cells[parts[0].entry.number] = self._alone(parts[0].tiny)
             return
-        found = self._run(tiny.side_by_side([one.tiny for one in parts]), is_alone=False)
+        found = self._run(tiny.side_by_side([one.tiny for one in parts]))
         for group in self._in_doubt(parts, found):
             self._try(group)
 
     def _alone(self, made: Tiny) -> Cell:
-        cell = self._cell(self._run(made, is_alone=True), made.right)
+        cell = self._judged(made)
         # Some converters take a size that a node computes, and not one that the model is fed.
         if cell.status == "unsupported" and (other := tiny.with_sizes_computed(made)):
-            again = self._cell(self._run(other, is_alone=True), other.right)
+            again = self._judged(other)
             return cell if again.status == "unsupported" else again
         return cell
 
-    def _run(self, made: Tiny, *, is_alone: bool) -> Ran | Reason:
+    def _judged(self, made: Tiny) -> Cell:
+        judgements = []
+
+        def is_right(ran: Ran) -> bool:
+            judgements.append(judge.outputs(made.right, ran.outputs, ran.precision))
+            return not judgements[-1].problem
+
+        found = self._run(made, is_right)
+        if isinstance(found, Reason):
+            return Cell(status="unsupported", detail=_FAILURES.get(found.kind, "") + found.detail)
+        return self._cell(found, judgements[-1])
+
+    def _run(self, made: Tiny, is_right: Callable[[Ran], bool] = lambda _: True) -> Ran | Reason:
         subject = self._subject
         path = subject.new_folder() / "model.onnx"
         path.write_bytes(made.model.SerializeToString())
-        found = subject.run(
-            [path],
-            made.items,
-            subject.limits.timeout_seconds,
-            lambda ran: not (is_alone and judge.problem(made.right, ran.outputs, ran.precision)),
-        )
+        found = subject.run([path], made.items, subject.limits.timeout_seconds, is_right)
         shutil.rmtree(path.parent)
         return found
 
@@ -148,17 +154,16 @@ class _Trials:
                 {name.removeprefix(start): one[name] for name in one if name.startswith(start)}
                 for one in found.outputs
             ]
-            if (cell := self._cell(found._replace(outputs=own), part.tiny.right)).status == "wrong":
+            cell = self._cell(found, judge.outputs(part.tiny.right, own, found.precision))
+            if cell.status == "wrong":
                 doubted.append([part])
             else:
                 self.cells[part.entry.number] = cell
         return doubted
 
-    def _cell(self, found: Ran | Reason, right: Sequence[Tensors]) -> Cell:
-        if isinstance(found, Reason):
-            return Cell(status="unsupported", detail=_FAILURES.get(found.kind, "") + found.detail)
-        if problem := judge.problem(right, found.outputs, found.precision):
-            return Cell(status="wrong", detail=one_line(problem))
+    def _cell(self, found: Ran, judgement: judge.Judgement) -> Cell:
+        if judgement.problem:
+            return Cell(status="wrong", detail=one_line(judgement.problem))
         told, is_chip = found.findings, self._subject.runtime.hardware != "cpu"
         if told.placement and told.placement.cpu_operators:
             left = disclose.counted(told.placement.cpu_operators)
@@ -167,9 +172,7 @@ class _Trials:
             return Cell(status="cpu", detail=one_line("; ".join(told.fallbacks)) or "all of it")
         if is_chip and told.placement is None:
             self.notes["It does not say where nodes run, so one on the CPU counts as right."] = None
-        remarks = filter(
-            None, (judge.doubt(right, found.outputs, found.precision), *told.fallbacks)
-        )
+        remarks = filter(None, (judgement.doubt, *told.fallbacks))
         return Cell(status="right", detail=one_line("; ".join(remarks)) or None)
 
 

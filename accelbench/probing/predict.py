@@ -8,11 +8,12 @@ from accelbench.probing.results import Cell, Outlook, Prediction
 from accelbench.probing.suite import Entry
 
 _FAILED = ("wrong", "unsupported")
+_UNSURE = ("not_probed", "doubtful")
 # The first that applies: an outlook, the statuses behind it, and of foldable variants or others.
 _RULES: tuple[tuple[Outlook, tuple[str, ...], bool], ...] = (
     ("blocked", _FAILED, False),
-    ("unknown", ("not_probed",), False),
-    ("needs_folding", (*_FAILED, "not_probed"), True),
+    ("unknown", _UNSURE, False),
+    ("needs_folding", (*_FAILED, *_UNSURE), True),
     ("falls_back", ("cpu",), False),
 )
 
@@ -29,7 +30,7 @@ def outlook(
         numbers = [
             one.number
             for one in entries
-            if one.models.get(model) == is_foldable and cells[one.number].status in statuses
+            if one.models.get(model) == is_foldable and cells[one.number].standing in statuses
         ]
         if numbers:
             return Prediction(model=model, outlook=found, because_of=numbers)

@@ -64,7 +64,7 @@ def save(
     """`folder` is new or empty, and gets all the files or none."""
     if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
         raise InputError(f"{folder} exists already. Give --save a new or an empty folder.")
-    if not os.access(next(filter(Path.exists, (folder / INDEX).absolute().parents)), os.W_OK):
+    if not output_file.can_make(folder / INDEX):
         raise InputError(f"Cannot write in {folder}. Give --save another folder.")
     with child.holding_machine(notice), output_file.staging(folder / INDEX) as staging:
         entries, found = suite.gather(requests, progress), list[Saved]()

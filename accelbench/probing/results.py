@@ -8,11 +8,17 @@ from accelbench.report import Record
 
 Status = Literal["right", "wrong", "cpu", "unsupported", "not_probed"]
 Outlook = Literal["ports", "falls_back", "needs_folding", "blocked", "too_large", "unknown"]
+DOUBTFUL = "doubtful: "  # Begins the detail of a node that only just passes.
 
 
 class Cell(Record, frozen=True, kw_only=True):
     status: Status
     detail: str | None = None
+
+    @property
+    def standing(self) -> Status | Literal["doubtful"]:
+        is_doubted = self.status == "right" and (self.detail or "").startswith(DOUBTFUL)
+        return "doubtful" if is_doubted else self.status
 
 
 class Listed(Record, frozen=True, kw_only=True):

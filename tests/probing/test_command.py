@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -112,6 +113,7 @@ def test_saved_models_give_their_saved_outputs(tmp_path):
         (["vit", "-o", "x.onnx"], "-o goes with --bisect"),
         (["--save", "x", "--backend", "openvino"], "Drop --backend"),
         (["--save", str(Path(__file__).parent)], "exists already"),
+        (["--save", f"{sys.executable}/x"], "Give --save another folder"),
         (["--precision", "fp7"], "--precision"),
     ],
 )

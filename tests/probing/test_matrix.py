@@ -151,7 +151,11 @@ def test_a_backend_that_loads_no_onnx_is_pointed_to_save(requests, relu, backend
 @pytest.mark.slow
 def test_a_node_that_passes_only_by_a_whole_models_tolerance_is_doubted(requests, tmp_path):
     path = chain(tmp_path, "Neg", "Sin")
-    cells, _ = read(probe(requests(path, precision="fp16", wrong="Sin", factor="1.05")))
+    found = probe(requests(path, precision="fp16", wrong="Sin", factor="1.05"))
+    cells, _ = read(found)
     assert cells["Neg"] == ("right", None)
     assert cells["Sin"][0] == "right"
     assert cells["Sin"][1].startswith("doubtful")
+    (predicted,) = found.backends[0].models
+    (sine,) = (one.number for one in found.variants if one.operator == "Sin")
+    assert (predicted.outlook, predicted.because_of) == ("unknown", [sine])
