@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,16 +14,12 @@ from accelbench.errors import InputError, one_line, suggest
 from accelbench.job import BackendChoice, GivenFile
 from accelbench.protocol import LONGEST_NOTES, MOST_ARTIFACTS, ArtifactSpec, ModelSpec
 from accelbench.redact import without_secrets
+from accelbench.terminal_codes import without_controls
 from accelbench.textfile import read_text
 
 NOTES_SUFFIX = ".notes.txt"
 _NOTES_LIMIT_MB = 64
 _CUT = "\n[... the middle is left out ...]\n"
-_TERMINAL_CODES = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]"  # Colours, and the cursor.
-    r"|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # Titles and links.
-    r"|\x1b[()][0-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
-)
 
 
 def attached(
@@ -132,7 +127,7 @@ def _read_notes(path: Path) -> str | None:
     half = (LONGEST_NOTES - len(_CUT)) // 2
 
     def clean(part: str) -> str:
-        return without_secrets(_TERMINAL_CODES.sub("", part))
+        return without_secrets(without_controls(part))
 
     if len(text) <= LONGEST_NOTES:
         return clean(text)[:LONGEST_NOTES] or None

@@ -13,6 +13,7 @@ from pathlib import Path
 from accelbench import paths
 from accelbench.errors import InputError, one_line
 from accelbench.host.guard import STATUS_MARK
+from accelbench.terminal_codes import without_escapes
 
 RUN_DIR_PREFIX = "accelbench-"
 NO_TELEMETRY = dict.fromkeys(
@@ -101,7 +102,7 @@ def last_words(log: Path) -> str:
     try:
         with log.open("rb") as file:
             file.seek(max(0, log.stat().st_size - 16_384))
-            lines = file.read().decode(errors="replace").splitlines()
+            lines = without_escapes(file.read().decode(errors="replace")).splitlines()
     except OSError:
         return ""
     framing = (" ", "Traceback", "Thread 0x", "Current thread", "Extension modules", STATUS_MARK)

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from accelbench import lifetime
 from accelbench.backends.base import CannotRunError
+from accelbench.terminal_codes import without_escapes
 from accelbench.tools import Tool
 from accelbench.zoo.digests import files_hash
 
 # A script of ours says why it will not go on with `sys.exit("accelbench-refuses: ...")`.
 _REFUSED = re.compile(r"accelbench-refuses: (.+)")
-_COLOUR = re.compile(r"\?\[[0-9;]*m")
 
 
 def run(
@@ -37,13 +37,13 @@ def run(
     tool = Tool(command, folder / "converter.log", own)
     if not (status := tool.wait()):
         return
-    said = tool.output()
+    said = without_escapes(tool.output())
     if refused := _REFUSED.search(said):
         raise CannotRunError(refused[1])
     for pattern, reason in (refusals or {}).items():
         if found := re.search(pattern, said):
             raise CannotRunError(found.expand(reason))
-    last_words = _COLOUR.sub("", tool.last_words())
+    last_words = tool.last_words()
     detail = f"{name} {lifetime.describe_exit(status)}" + f": {last_words}" * bool(last_words)
     raise CannotRunError(detail, "oom" if re.search("MemoryError|bad_alloc", said) else "crash")
 

@@ -58,8 +58,8 @@ def list_command(as_json: bool) -> int:
             {"": "no", "seeded": "yes", "published": "pub."}.get(" ".join(cached), "both"),
         )
     out = terminal.console()
-    if out.width < _ROOMY_WIDTH:
-        table.padding = 0
+    if out.width < _ROOMY_WIDTH:  # The task tells the domain too.
+        table.columns = [one for one in table.columns if one.header != "domain"]
     out.print(table)
     out.print("Their weights are seeded: they measure speed, not accuracy.", style="dim")
     out.print("* also with --weights published", style="dim")

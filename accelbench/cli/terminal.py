@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 import os
 import sys
+from typing import Any
 
 from rich import box
 from rich.console import Console
+from rich.segment import Segment, Segments
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -15,6 +17,17 @@ from accelbench.errors import one_line
 
 
 class _Console(Console):
+    def print(self, *objects: Any, **how: Any) -> None:
+        """In a pipe, without the spaces that pad the last cell of each row."""
+        if self.file.isatty():
+            super().print(*objects, **how)
+            return
+        with self.capture() as printed:
+            super().print(*objects, **how)
+        *lines, rest = printed.get().split("\n")
+        trimmed = "".join(f"{line.rstrip(' ')}\n" for line in lines) + rest
+        super().print(Segments([Segment(trimmed)]), crop=False)
+
     def on_broken_pipe(self) -> None:
         """A reader that has had enough (`| head`) changes nothing about the run's outcome."""
         self.quiet = True

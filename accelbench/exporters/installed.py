@@ -16,10 +16,10 @@ from accelbench.backends.base import CannotRunError
 from accelbench.errors import InputError, one_line
 from accelbench.exporters.vendor import PYTHON, Vendor
 from accelbench.host import guard
+from accelbench.terminal_codes import without_escapes
 from accelbench.toolchains import places
 from accelbench.zoo.digests import files_hash
 
-_COLOUR = re.compile(r"[\x1b?]\[[0-9;]*[A-Za-z]")
 _PROGRESS_BAR = re.compile(r"%\||\] +\d+%$")
 
 
@@ -43,8 +43,6 @@ class Converter:
         name = command[1] if command[0] == PYTHON else command[0]
         try:
             converters.run(name, line, folder, environment=own, refusals=self.vendor.refusals)
-        except CannotRunError as error:
-            raise CannotRunError(one_line(_COLOUR.sub("", error.reason.detail))) from None
         finally:
             log.extend(_lines(folder / "converter.log"))
 
@@ -94,7 +92,7 @@ def _asked(converter: Converter) -> Converter | None:
 
 def _lines(log: Path) -> list[str]:
     """Without its folder's path, since a report that discloses them may be published."""
-    text = _COLOUR.sub("", log.read_text(errors="replace"))
+    text = without_escapes(log.read_text(errors="replace"))
     for folder in (log.parent.resolve(), log.parent):
         text = text.replace(str(folder), ".")
     lines = text.splitlines()

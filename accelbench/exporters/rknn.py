@@ -8,6 +8,7 @@ import numpy as np
 
 from accelbench.backends.vendors.ports import Array
 from accelbench.exporters.vendor import (
+    CALIBRATION_LIST,
     MODEL,
     PYTHON,
     SCRIPTS,
@@ -15,7 +16,7 @@ from accelbench.exporters.vendor import (
     Recipe,
     Vendor,
     Wish,
-    listed_arrays,
+    listed_calibration,
 )
 
 _SCRIPT = SCRIPTS / "for_rknn.py"
@@ -23,7 +24,7 @@ _ASK = "from importlib.metadata import version as v; print('rknn-toolkit2', v('r
 
 
 def _recipe(order: Order) -> Recipe:
-    calls = listed_arrays(order.calibration, order.inputs)
+    data = listed_calibration(order, " ")
     config: dict[str, object] = {"target_platform": order.wish.chip}
     if normalisation := order.wish.normalisation:
         config["mean_values"] = [np.broadcast_to(normalisation.mean, 3).tolist()]
@@ -32,13 +33,10 @@ def _recipe(order: Order) -> Recipe:
     steps = {
         "config": config,
         "load_onnx": {"model": MODEL},
-        "build": {"do_quantization": bool(calls), "dataset": "calibration.txt" if calls else None},
+        "build": {"do_quantization": bool(data), "dataset": CALIBRATION_LIST if data else None},
         "export_rknn": {"export_path": "model.rknn"},
     }
     lines = (f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in steps.items())
-    data: dict[str, Array | str] = {name: one for call in calls for name, one in call.items()}
-    if calls:
-        data["calibration.txt"] = "".join(f"{' '.join(call)}\n" for call in calls)
     return Recipe(
         commands=[[PYTHON, _SCRIPT.name, "config.json"]],
         made="model.rknn",

@@ -4,8 +4,14 @@ from __future__ import annotations
 
 import json
 
-from accelbench.backends.vendors.ports import Array
-from accelbench.exporters.vendor import MODEL, Order, Recipe, Vendor, listed_arrays
+from accelbench.exporters.vendor import (
+    CALIBRATION_LIST,
+    MODEL,
+    Order,
+    Recipe,
+    Vendor,
+    listed_calibration,
+)
 
 _MODES = {"fp16": "F16", "fp32": "F32", "bf16": "BF16", "int8": "INT8"}
 
@@ -21,17 +27,16 @@ def _recipe(order: Order) -> Recipe:
         *("model_deploy.py", "--mlir", "model.mlir", "--chip", str(order.wish.chip)),
         *("--quantize", _MODES[order.wish.precision], "--model", "model.bmodel"),
     ]
-    if not (calls := listed_arrays(order.calibration, order.inputs)):
+    if not order.calibration:
         return Recipe(commands=[transform, deploy], made="model.bmodel")
     calibrate = [
-        *("run_calibration.py", "model.mlir", "--data_list", "calibration.txt"),
-        *("--input_num", str(len(calls)), "-o", "calibration.table"),
+        *("run_calibration.py", "model.mlir", "--data_list", CALIBRATION_LIST),
+        *("--input_num", str(len(order.calibration)), "-o", "calibration.table"),
     ]
-    data: dict[str, Array | str] = {name: one for call in calls for name, one in call.items()}
     return Recipe(
         commands=[transform, calibrate, [*deploy, "--calibration_table", "calibration.table"]],
         made="model.bmodel",
-        data=data | {"calibration.txt": "".join(f"{','.join(call)}\n" for call in calls)},
+        data=listed_calibration(order, ","),
     )
 
 

@@ -12,7 +12,6 @@ from accelbench import preparation
 from accelbench.backend_findings import Identity
 from accelbench.backends.base import CannotRunError
 from accelbench.backends.registry import choose
-from accelbench.backends.vendors import pixels
 from accelbench.backends.vendors.ports import Array, Port
 from accelbench.errors import InputError, one_line
 from accelbench.exporters.vendor import Vendor, Wish
@@ -113,8 +112,7 @@ class Subject:
         files, model = self._files(batch), self.prepared.model
         names = [one.name for one in self.prepared.outputs]
         if entry := official_entry(model):
-            samples, axes = probes.sample_outputs(entry), dict.fromkeys(names, 0)
-            expected = [feeds.stack(samples, order, axes) for order in files.orders]
+            expected = probes.stacked_outputs(entry, files.orders, names)
         else:
             threads = cpus.default_threads(cpus.allowed_cpus())
             expected = reference.computed(Path(self.prepared.path), files, threads)
@@ -140,10 +138,7 @@ class Subject:
         assert normalisation
 
         def received(values: Array) -> Array:
-            levels = self._pixels(values)
-            if yuv_range:
-                levels = pixels.from_nv12(pixels.to_nv12(levels, yuv_range), yuv_range)
-            restored = normalisation.from_pixels(levels if yuv_range else np.rint(levels))
+            restored = normalisation.as_received(np.moveaxis(values, 1, -1), yuv_range)
             return np.ascontiguousarray(np.moveaxis(restored, -1, 1), values.dtype)
 
         folder = Path(self.prepared.scratch)

@@ -11,6 +11,7 @@ from accelbench.backends.vendors.ports import Array, Port
 from accelbench.errors import InputError
 from accelbench.measure.feeds import Tensors
 
+CALIBRATION_LIST = "calibration.txt"
 MODEL = "model.onnx"
 PYTHON = "python3"  # In a command, the interpreter that has the converter.
 SCRIPTS = Path(__file__).with_name("scripts")
@@ -84,12 +85,16 @@ def require_listable(inputs: Sequence[Port], tool: str) -> None:
             raise InputError(f"{tool} cannot take the `;` in the name of {one}. Rename that input.")
 
 
-def listed_arrays(calls: Sequence[Tensors], inputs: Sequence[Port]) -> list[dict[str, Array]]:
-    """For each call, its inputs in order, by the name of their .npy files."""
-    return [
-        {f"calibration/{call:03}-{at}.npy": feed[one.name] for at, one in enumerate(inputs)}
-        for call, feed in enumerate(calls)
+def listed_calibration(order: Order, separator: str) -> dict[str, Array | str]:
+    """A .npy file for each input of each call, and `CALIBRATION_LIST` with a line for each call."""
+    calls = [
+        {f"calibration/{call:03}-{at}.npy": feed[one.name] for at, one in enumerate(order.inputs)}
+        for call, feed in enumerate(order.calibration)
     ]
+    files: dict[str, Array | str] = {name: one for call in calls for name, one in call.items()}
+    if calls:
+        files[CALIBRATION_LIST] = "".join(f"{separator.join(call)}\n" for call in calls)
+    return files
 
 
 def raw_arrays(calls: Sequence[Tensors], inputs: Sequence[Port]) -> dict[str, Array]:

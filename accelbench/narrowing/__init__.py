@@ -88,8 +88,7 @@ def _convert_in_child(
         folder=str(folder),
         item_count=len(items),
     )
-    for index, item in enumerate(items):
-        scratch.save(task.item_path(index), item)
+    task.put_items(items)
     (folder / "task.json").write_bytes(msgspec.json.encode(task))
     command = lifetime.module_command(f"{__name__}.child", str(folder / "task.json"))
     # The tools leave copies of the weights in TMPDIR, and order some nodes by their hashes.

@@ -15,7 +15,7 @@ import onnxruntime
 from onnxruntime import quantization
 
 from accelbench.backends.base import CannotRunError
-from accelbench.graph import census, file, walk
+from accelbench.graph import census, file, opsets, walk
 from accelbench.measure.feeds import Tensors
 from accelbench.narrowing import source
 from accelbench.narrowing.coverage import PRODUCTS
@@ -102,7 +102,7 @@ def _folded(task: Task, fed: Collection[str]) -> Path:
     onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     model = onnx.load(folded, load_external_data=False)
     _name_nodes(model.graph)
-    _drop_unused_opsets(model)
+    opsets.drop_unused(model)
     onnx.save(model, folded)
     return folded
 
@@ -111,11 +111,3 @@ def _name_nodes(graph: onnx.GraphProto) -> None:
     """The quantiser is told of nodes by name, and a name is optional."""
     for index, node in enumerate(graph.node):
         node.name = node.name or f"unnamed {node.op_type} {index}"
-
-
-def _drop_unused_opsets(model: onnx.ModelProto) -> None:
-    """The runtime lists the newest of every domain that it knows, which an older one refuses."""
-    used = {"", "ai.onnx", *(node.domain for node in walk.every_node(model))}
-    for index in reversed(range(len(model.opset_import))):
-        if model.opset_import[index].domain not in used:
-            del model.opset_import[index]

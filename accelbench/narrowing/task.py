@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from accelbench.measure import scratch
@@ -24,6 +24,10 @@ class Task(Record, frozen=True, kw_only=True):
 
     def item_path(self, index: int) -> Path:
         return Path(self.folder, f"item-{index}")
+
+    def put_items(self, items: Sequence[Tensors]) -> None:
+        for index, item in enumerate(items):
+            scratch.save(self.item_path(index), item)
 
     def take_items(self) -> Iterator[Tensors]:
         """Each file goes once it is read, which shows the parent how far the child has come."""

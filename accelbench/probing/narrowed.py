@@ -12,7 +12,6 @@ from accelbench.backends.base import CannotRunError
 from accelbench.errors import one_line
 from accelbench.graph import census, external, file
 from accelbench.job import BackendChoice
-from accelbench.measure import scratch
 from accelbench.measure.feeds import Tensors
 from accelbench.narrowing import recipes
 from accelbench.narrowing.task import Task
@@ -42,8 +41,7 @@ def narrowed(
         folder=str(folder),
         item_count=len(items),
     )
-    for index, item in enumerate(items):
-        scratch.save(task.item_path(index), item)
+    task.put_items(items)
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings():

@@ -65,7 +65,7 @@ def read(path: Path) -> onnx.ModelProto:
             del tensor.external_data[:]
         span = _span(tensor)
         if span and tensor.data_type in _INDEX_TYPES and span.length <= _INDEX_BYTES:
-            _bring_in(tensor)
+            bring_in(tensor)
     return model
 
 
@@ -81,12 +81,6 @@ def array(tensor: onnx.TensorProto) -> NDArray[Any]:
         raw = b"".join(_blocks(span))
         tensor = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=raw)
     return numpy_helper.to_array(tensor)
-
-
-def bring_in(message: Any) -> None:
-    """Read every tensor of a model, a graph or a node into it, for a tool that needs them there."""
-    for tensor in walk.every_tensor(message):
-        _bring_in(tensor)
 
 
 def size_bytes(model: onnx.ModelProto) -> int:
@@ -160,7 +154,7 @@ def _span(tensor: onnx.TensorProto) -> _Span | None:
     return _Span(Path(place["location"]), int(place["offset"]), int(place["length"]))
 
 
-def _bring_in(tensor: onnx.TensorProto) -> None:
+def bring_in(tensor: onnx.TensorProto) -> None:
     if span := _span(tensor):
         tensor.raw_data = b"".join(_blocks(span))
         tensor.ClearField("external_data")

@@ -7,13 +7,13 @@ integers and becomes float32 in one exactly rounded division.
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from accelbench.measure.feeds import ITEM_COUNT, Tensors
+from accelbench.measure.feeds import ITEM_COUNT, Tensors, stack
 from accelbench.report import Weights
 from accelbench.zoo.catalogue import Entry, Facts, Probe, read_shipped
 from accelbench.zoo.seeding import Stream
@@ -47,6 +47,14 @@ def sample_outputs(entry: Entry) -> list[Tensors]:
     with np.load(io.BytesIO(read_shipped(outputs_file(entry.name, entry.weights)))) as archive:
         stacked = {name: archive[name] for name in entry.outputs}
     return [{name: items[index] for name, items in stacked.items()} for index in range(ITEM_COUNT)]
+
+
+def stacked_outputs(
+    entry: Entry, orders: Iterable[Sequence[int]], names: Iterable[str]
+) -> list[Tensors]:
+    """The right values of those outputs for each call, whose rows hold the items of its order."""
+    samples, axes = sample_outputs(entry), dict.fromkeys(names, 0)
+    return [stack(samples, order, axes) for order in orders]
 
 
 def outputs_file(name: str, weights: Weights) -> str:

@@ -77,7 +77,8 @@ def transformed(model, **wishes):
         )
     with tempfile.TemporaryDirectory() as folder:
         made = transform(copy.deepcopy(model), inputs, Wishes(**wishes), Path(folder))
-        weights.bring_in(made.model)
+        for tensor in walk.every_tensor(made.model):
+            weights.bring_in(tensor)
     return made
 
 

@@ -90,11 +90,10 @@ class Codec:
             return None
         seen = dict(item)
         for pair in (pair for pair in self._taken if pair.name in self._images):
-            values, is_nv12 = item[pair.name], pair.port.image == "nv12"
-            levels = self._pixels(pair, values)
-            levels = pixels.from_nv12(levels, self._yuv_range) if is_nv12 else levels
-            restored = np.moveaxis(normalisation.from_pixels(levels), -1, self._channel_axis(pair))
-            seen[pair.name] = np.ascontiguousarray(restored, values.dtype)
+            values, axis = item[pair.name], self._channel_axis(pair)
+            yuv_range = self._yuv_range if pair.port.image == "nv12" else None
+            restored = normalisation.as_received(np.moveaxis(values, axis, -1), yuv_range)
+            seen[pair.name] = np.ascontiguousarray(np.moveaxis(restored, -1, axis), values.dtype)
         return seen
 
     def settings(self) -> dict[str, str]:

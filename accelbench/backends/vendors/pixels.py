@@ -40,6 +40,12 @@ class Normalisation:
         ordered = pixels[..., ::-1] if self.swaps_rb else pixels
         return np.asarray((ordered - np.array(self.mean)) / np.array(self.std))
 
+    def as_received(self, values: Array, yuv_range: str | None) -> Array:
+        """What is left of them once they have been whole pixels: NV12 ones, given its range."""
+        exact = self.to_pixels(values)
+        kept = from_nv12(to_nv12(exact, yuv_range), yuv_range) if yuv_range else np.rint(exact)
+        return self.from_pixels(kept)
+
     def __str__(self) -> str:
         mean, std = (",".join(f"{one:g}" for one in own) for own in (self.mean, self.std))
         return f"mean {mean} and std {std}" + ", red and blue swapped" * self.swaps_rb

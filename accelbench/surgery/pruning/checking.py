@@ -12,7 +12,7 @@ import numpy as np
 from accelbench.backends import ort
 from accelbench.graph import census, declared, file
 from accelbench.host import cpus
-from accelbench.measure import feeds, reference, scratch
+from accelbench.measure import reference, scratch
 from accelbench.measure.check import worst_deviation
 from accelbench.measure.conclude import official_entry
 from accelbench.measure.feeds import Tensors
@@ -85,8 +85,7 @@ def _right_answers(
     source: Source, files: scratch.Scratch, kept: Collection[str], threads: int
 ) -> list[Tensors]:
     if entry := official_entry(source.model):
-        samples = probes.sample_outputs(entry)
-        return [feeds.stack(samples, order, dict.fromkeys(kept, 0)) for order in files.orders]
+        return probes.stacked_outputs(entry, files.orders, kept)
     names = [value.name for value in source.outline.graph.output]
     found = [
         {part: tensor for part, tensor in outputs.items() if _output_of(part, names) in kept}

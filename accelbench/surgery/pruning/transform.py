@@ -12,6 +12,7 @@ import onnx
 from onnx import helper, inliner
 
 from accelbench.graph import census, declared, flatten, walk
+from accelbench.graph.opsets import drop_unused
 from accelbench.report import ModelInput
 from accelbench.surgery.pruning import dead, interface, opsets
 from accelbench.surgery.pruning.builder import CannotRewriteError
@@ -169,8 +170,7 @@ def _working_bytes(graph: onnx.GraphProto, facts: Facts) -> int:
 
 
 def _finish(model: onnx.ModelProto, opset: int, has_moved: bool) -> None:
-    domains = {"", *(node.domain for node in walk.every_node(model))}
-    dead.keep(model.opset_import, lambda one: one.domain in domains)
+    drop_unused(model)
     standard = helper.make_opsetid("", opset)
     if has_moved:
         dead.keep(model.opset_import, lambda one: bool(one.domain))
