@@ -128,7 +128,7 @@ def _vendor_figures(files: Sequence[Path]) -> list[VendorFigure]:
 
     if len(files) > MOST_VENDOR_FILES:
         raise InputError(f"--vendor-estimate takes {MOST_VENDOR_FILES} files. Give fewer.")
-    return list(map(vendor_files.read, files))
+    return vendor_files.read_all(files)
 
 
 def _trace_destination(

@@ -92,9 +92,9 @@ def _print_operators(console: Console, analysis: Analysis) -> None:
     table = terminal.table(*headers, left=1)
     for one in analysis.types[:_OPERATORS_SHOWN]:
         name = text(one.operator + " (on the CPU)" * one.fell_back)
-        times = map(number, (one.time_ms, one.estimate_ms))
+        times = map(_rounded, (one.time_ms, one.estimate_ms))
         table.add_row(name, f"{one.count:,}", *times, one.bound or "")
-    times = map(number, (analysis.measured_ms, analysis.estimate_ms))
+    times = map(_rounded, (analysis.measured_ms, analysis.estimate_ms))
     count = f"{analysis.operator_count:,}"
     table.add_row("the whole call", count, *times, analysis.bound or "", style="bold")
     console.print(table)
@@ -117,7 +117,7 @@ def _print_resources(console: Console, resources: Resources) -> None:
     shown = [one for one in resources.relations if one.max > 0]
     for one in sorted(shown, key=lambda one: not one.explains)[:_SIGNALS_SHOWN]:
         values = (one.mean, one.max, *((one.when_slow, one.otherwise) * has_slow))
-        rounded = (number(value and round(value, 3)) for value in values)
+        rounded = map(_rounded, values)
         table.add_row(text(one.signal), text(one.unit), *rounded, style="bold" * one.explains)
     if shown:
         console.print(table)
@@ -129,6 +129,10 @@ def _print_resources(console: Console, resources: Resources) -> None:
             f"cost {resources.stretches_percent:.0f}% of the time."
         )
     console.print(text(line), end="\n\n")
+
+
+def _rounded(value: float | None) -> str:
+    return "<0.001" if value and value < 0.001 else number(value)
 
 
 def _span_s(resources: Resources) -> float:

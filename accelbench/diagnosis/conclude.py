@@ -92,7 +92,7 @@ def _notes(
         yield "The time of a frame had not settled when the warm-up ended."
     if observed.usage.waited_cores is None:
         yield "This system does not say how long a thread waits for a CPU."
-    is_explained = any(one.explains for one in record.relations)
+    is_explained = any(one.class_ == "system" for one in found)
     if record.stretches_percent >= findings.LEAST_PERCENT and not is_explained:
         yield (
             f"Slow stretches took {record.stretches_percent:.0f}% of the time, and no signal "

@@ -11,6 +11,7 @@ from accelbench.diagnosis_evidence import Case, CounterTrial
 from accelbench.diagnosis_report import Experiment, Finding, Outcome
 
 _LEAST_THRESHOLD_PERCENT, _UNKNOWN_THRESHOLD_PERCENT = 2.0, 5.0
+_NAME_AN_OUTPUT = ("--report", "--trace")
 _CALL, _FRAME = "a call's P50", "a frame's mean time"
 
 
@@ -95,7 +96,7 @@ _ADVICE["partitioned_graph"] = _ADVICE["cpu_fallback"]
 
 
 def propose(case: Case, first: Finding, command: Sequence[str]) -> Experiment:
-    again = [word for word in command if word != "--try"] or ["bench", "diagnose", case.model.name]
+    again = _repeatable(command) or ["bench", "diagnose", case.model.name]
     if trial := _trial_for(case, first):
         return _measured(first, trial, again)
     advice, share = _ADVICE[first.kind], first.share_percent
@@ -175,6 +176,17 @@ def _measured(first: Finding, trial: CounterTrial, again: list[str]) -> Experime
         "its whole interval is a gain.",
         command=[*again, "--try"],
     )
+
+
+def _repeatable(command: Sequence[str]) -> list[str]:
+    """Without the flags by which a second run would write over the first one's files."""
+    kept, words = [], iter(command)
+    for word in words:
+        if word in _NAME_AN_OUTPUT:
+            next(words, None)
+        elif word.partition("=")[0] not in (*_NAME_AN_OUTPUT, "--try", "--detach"):
+            kept.append(word)
+    return kept
 
 
 def _threshold(expected_percent: float | None) -> float:

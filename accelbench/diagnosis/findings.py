@@ -31,22 +31,26 @@ def find(case: Case, observed: Observation, resources: Resources) -> list[Findin
     runtime = _large(runtime_findings(case, call, timed))
     proven = [one for one in runtime if one.change]
     unexplained = max(0.0, 1 - (1 - _left_by(proven)) / max(timed, 1e-9))
-    found = [
-        *system,
-        *_scaled(runtime, left),
-        *_scaled(_large(cpu_io_findings(case, observed, split)), left),
-        *_scaled(_large(model_findings(case, call)), left * unexplained),
+    ranked = [
+        (_tier(one), replace(one, share_percent=one.share_percent and one.share_percent * factor))
+        for group, factor in (
+            (system, 1.0),
+            (runtime, left),
+            (_large(cpu_io_findings(case, observed, split)), left),
+            (_large(model_findings(case, call)), left * unexplained),
+        )
+        for one in group
     ]
-    return sorted(found, key=_strength)
+    ranked.sort(key=lambda pair: (pair[0], -(pair[1].share_percent or 0)))
+    return [finding for _, finding in ranked]
 
 
-def _strength(finding: Finding) -> tuple[int, float]:
+def _tier(finding: Finding) -> int:
     """A model's own work is all that is left of a healthy run, so a real loss comes before it."""
-    share = finding.share_percent
     if trials.is_work(finding):
-        return 1, -(share or 0)
-    is_strong = share is None or share >= _LARGE_LOSS_PERCENT or finding.change is not None
-    return 0 if is_strong else 2, -(share or 0)
+        return 1
+    share = finding.share_percent
+    return 0 if share is None or share >= _LARGE_LOSS_PERCENT or finding.change else 2
 
 
 def _large(findings: Iterable[Finding]) -> list[Finding]:
@@ -58,10 +62,3 @@ def _large(findings: Iterable[Finding]) -> list[Finding]:
 def _left_by(findings: Iterable[Finding]) -> float:
     """The largest alone, since two of one class may be the same loss."""
     return 1 - max((one.share_percent or 0 for one in findings), default=0) / 100
-
-
-def _scaled(findings: Iterable[Finding], factor: float) -> list[Finding]:
-    return [
-        replace(one, share_percent=one.share_percent and one.share_percent * factor)
-        for one in findings
-    ]

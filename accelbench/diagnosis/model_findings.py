@@ -25,7 +25,8 @@ def model_findings(case: Case, call: float) -> Iterator[Finding]:
     signs = [
         one
         for one in trials.signs(case, *_SUMMARIES)
-        if (one.in_model or "conversions" not in one.kind) and one.time_ms >= figures.LEAST_MS
+        if one.time_ms >= figures.LEAST_MS
+        and (trials.is_in_model(case, one) or not one.kind.endswith("conversions"))
     ]
     for sign in signs:
         is_work = sign.kind in trials.OWN_WORK
@@ -36,7 +37,7 @@ def model_findings(case: Case, call: float) -> Iterator[Finding]:
             share_percent=100 * sign.share * call,
             evidence=[figures.of_sign(sign), *(_estimates(analysis) if is_work else ())],
         )
-    if all(one.share < _MOST_OF_THE_CALL for one in trials.signs(case, *_SUMMARIES)):
+    if all(one.share < _MOST_OF_THE_CALL for one in analysis.signs):
         yield from _workload(analysis, call)
 
 
@@ -47,10 +48,7 @@ def _workload(analysis: Analysis, call: float) -> Iterator[Finding]:
     top = analysis.types[0] if analysis.types else None
     if top and top.share and top.time_ms and top.share >= _MOST_OF_THE_CALL and not top.fell_back:
         share, summary = top.share, f"The time goes on the model's {top.operator} operators"
-        text = (
-            f"{top.count:,} {top.operator} operators take {figures.ms(top.time_ms)}, "
-            f"{top.share:.0%} of the call."
-        )
+        text = f"{top.operator} ({top.count:,} in all) takes {figures.ms(top.time_ms)}, {top.share:.0%} of a call."
         evidence.insert(0, Figure(text=text, value=top.time_ms, unit="ms", source="profile"))
     if share >= _MOST_OF_THE_CALL:
         yield Finding(

@@ -56,7 +56,8 @@ def _of_signs(
     case: Case, subject: str, trial: CounterTrial | None, call: float, timed: float
 ) -> Finding | None:
     kinds = [kind for kind, (own, _) in _OF_SIGN.items() if own == subject]
-    if not (signs := [one for one in trials.signs(case, *kinds) if not one.in_model]):
+    signs = [one for one in trials.signs(case, *kinds) if not trials.is_in_model(case, one)]
+    if not signs:
         return None
     largest, gain = signs[0], trials.gain_percent(trial) if trial else 0.0
     is_layout = largest.kind == "layout_conversions"

@@ -23,6 +23,7 @@ _LEAST_IN_EVERY_PAIR_PERCENT = 5.0
 _LEAST_SIGN = 0.1
 _MOST_OPTIONS = 3
 _CHOOSE_THE_CHIP = ("device_type", "backend_type", "MLComputeUnits")
+_ONNX_NAMES = {"Convert": "Cast", "Permute": "Transpose", "FakeQuantize": "QuantizeLinear"}
 _ON_THE_CPU = "onnxruntime:cpu"
 _QUANTISED = ("Conv", "MatMul", "Gemm")
 _MOST_QUANTISED_MB = 32  # Calibrating a larger model takes longer than the whole diagnosis.
@@ -106,6 +107,18 @@ def signs(case: Case, *kinds: SignKind) -> list[Sign]:
     return [one for one in (case.operators.signs if case.operators else ()) if one.kind in kinds]
 
 
+def is_in_model(case: Case, sign: Sign) -> bool:
+    """Whether the slowest of these conversions are the user's file's own, and not added to it."""
+    told = case.disclosure
+    was_narrowed = told.precision_asked not in (None, told.precision_of_model)
+    if not sign.kind.endswith("conversions") or (was_narrowed and "precision" in sign.kind):
+        return False
+    assert case.operators is not None
+    slowest = sign.operators[0].rpartition("(")[2].rstrip(")")
+    ran = sum(one.count for one in case.operators.types if one.operator == slowest)
+    return 2 * (told.operators_in_model or {}).get(_ONNX_NAMES.get(slowest, slowest), 0) > ran
+
+
 def unlike(first: Conditions, second: Conditions) -> str | None:
     """Why their times must not be compared, if they must not."""
     ours, theirs = asdict(first), asdict(second)
@@ -147,4 +160,6 @@ def _change_percent(pair: Pair) -> float:
 
 
 def _is_large(case: Case, *kinds: SignKind) -> bool:
-    return any(one.share >= _LEAST_SIGN and not one.in_model for one in signs(case, *kinds))
+    return any(
+        one.share >= _LEAST_SIGN and not is_in_model(case, one) for one in signs(case, *kinds)
+    )
