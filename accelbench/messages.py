@@ -187,6 +187,7 @@ class Survey(Message, frozen=True, kw_only=True):
     power: PowerSettings
     device_name: str | None
     interpreters: dict[str, str]
+    runners: dict[str, dict[str, str]] | None = None  # The options of each, by its name.
 
 
 class Surveyed(Message, frozen=True, kw_only=True):

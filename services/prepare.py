@@ -71,7 +71,7 @@ def perform(task: m.Message, teller: _Teller) -> m.Message:
     if isinstance(task, m.Survey):
         from accelbench import environment
 
-        found = environment.look(task.power, task.device_name, task.interpreters)
+        found = environment.look(task.power, task.device_name, task.interpreters, task.runners)
         return m.Surveyed(json=msgspec.json.encode(found))
     if isinstance(task, m.CompareOutputs):
         from accelbench.comparing import agreement

@@ -47,6 +47,8 @@ def read(backend: Backend, prepared: Prepared, tell: Callable[[str], None]) -> P
         else:
             loaded.append(_described(one, built, backend.choice.precision))
     if not loaded:
+        if all(one.kind == "unsupported" for one in failures):  # As for an ONNX file that is bad.
+            raise InputError(f"{failures[0].detail.rstrip('.')}. Give --artifact another file.")
         return Failed(reason=failures[0])
     _require_one_set(loaded, prepared)
     for failure in failures:

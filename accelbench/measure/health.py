@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 import statistics
 from collections.abc import Callable, Iterator, Sequence
-from math import inf
 
 from msgspec.structs import replace
 
-from accelbench.measure import channels
+from accelbench.measure import channels, heat
 from accelbench.report import Channel, Health, Measurement, Result, Symptom
 
 _HOT_WITHOUT_TRIP_POINT_C = 90
@@ -72,24 +71,17 @@ def _measured(result: Result) -> list[Measurement]:
 
 
 def _symptoms(run: Measurement, own: Sequence[Channel]) -> Iterator[Symptom]:
-    # A zone's first trip point may only wake its governor. Cooling devices tell whether it acted.
     has_cooling = any(name.startswith(channels.COOLING) for name in run.sensors)
     for channel in own:
         reading = run.sensors.get(channel.name)
         if reading is None or reading.max is None:
             continue
-        if channel.unit == "state" and reading.max > 0:
-            is_cooling = channel.name.startswith(channels.COOLING)
-            what = f"reached state {reading.max:.0f}" if is_cooling else "was raised"
-        elif channel.unit == "C" and not has_cooling and reading.max >= (channel.limit or inf):
-            what = f"reached {reading.max:.0f} C, with a trip point of {channel.limit:.0f} C"
-        else:
-            continue
-        yield Symptom(
-            kind="under_voltage" if channels.shows_under_voltage(channel) else "throttled",
-            start_ns=run.windows[0].start_ns,
-            detail=f"{channel.name} {what}",
-        )
+        if alarm := heat.alarm(channel, reading.max, trip_points_count=not has_cooling):
+            yield Symptom(
+                kind="under_voltage" if channels.shows_under_voltage(channel) else "throttled",
+                start_ns=run.windows[0].start_ns,
+                detail=alarm.detail,
+            )
 
 
 def _fallen_clocks(result: Result, runs: Sequence[Measurement]) -> Iterator[Symptom]:

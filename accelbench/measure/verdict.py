@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from accelbench.measure import feeds, reference, scratch
+from accelbench.measure import reference, scratch
 from accelbench.measure.check import worst_deviation
 from accelbench.measure.conclude import official_entry
-from accelbench.measure.feeds import Tensors
 from accelbench.messages import Checked, Prepared
-from accelbench.zoo import catalogue, probes
+from accelbench.zoo import probes
 
 
 def check_outputs(prepared: Prepared, batch: int, threads: int, precision: str) -> Checked:
@@ -31,7 +30,7 @@ def save_reference(prepared: Prepared, batch: int, threads: int) -> str:
         return ""
     try:
         if entry := official_entry(prepared.model):
-            expected = _shipped(entry, files)
+            expected = probes.stacked_outputs(entry, files.orders, entry.outputs)
         else:
             expected = reference.computed(Path(prepared.path), files, threads)
     except reference.NoReference as error:
@@ -39,8 +38,3 @@ def save_reference(prepared: Prepared, batch: int, threads: int) -> str:
     for call, outputs in enumerate(expected):
         scratch.save(files.reference_path(call), outputs)
     return ""
-
-
-def _shipped(entry: catalogue.Entry, files: scratch.Scratch) -> list[Tensors]:
-    samples = probes.sample_outputs(entry)
-    return [feeds.stack(samples, order, dict.fromkeys(entry.outputs, 0)) for order in files.orders]

@@ -6,10 +6,10 @@ import re
 
 from accelbench.errors import one_line
 from accelbench.sensors.base import SensorError
+from accelbench.terminal_codes import without_escapes
 
 _MOST_WATTS = 100_000
 _LEAST_WATTS = 1e-6
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")  # Tools colour their output on a terminal.
 _READING = re.compile(r'"?([-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([u\u00b5mk]W|[Ww])?"?')
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _DEGREES = re.compile(r'"?([-+]?\d{1,3}(?:[.,]\d+)?)\s*(?:°?\s*C)?"?', re.IGNORECASE)
@@ -51,7 +51,7 @@ def parse_celsius(line: str) -> float | None:
 
 
 def bare(line: str) -> str:
-    return _COLOUR.sub("", line).strip("\ufeff\0 \t\r")
+    return without_escapes(line).strip("\ufeff\0 \t\r")
 
 
 def printed(text: str, problem: str) -> str:

@@ -147,7 +147,7 @@ def test_a_wrong_file_gets_one_line(board, picture):
     assert "--option normalisation=imagenet" in last_line(file, 2)
     assert "Give --backend rknn" in last_line(convert("rknn", picture), 2)
     file.write_bytes(picture.read_bytes())
-    assert last_line(file, 1)["detail"].startswith("b1.om did not load: it is damaged")
+    assert "b1.om did not load: it is damaged" in last_line(file, 2)
 
 
 @pytest.mark.slow
