@@ -58,7 +58,7 @@ class Executed(Record, frozen=True, kw_only=True):
 
     name: str
     operator: str  # By its name in ONNX, if it has one.
-    # In a typical call of each lap, over all its turns. None if only its launch was timed.
+    # In an undisturbed call of each lap, over all its turns. None if only its launch was timed.
     times_ns: list[float] | None
     turns: float = 1  # In a call. More in a loop's body, and fewer in a branch.
     fell_back: bool = False  # It ran on the CPU, and another device was asked for.

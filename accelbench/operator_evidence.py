@@ -54,7 +54,7 @@ class Operator(Record, frozen=True, kw_only=True):
 
 
 class Profiling(Record, frozen=True, kw_only=True):
-    """Medians of calls with the profiler on and off, which took turns in one process."""
+    """Lower quartiles of calls with the profiler on and off, which took turns in one process."""
 
     calls: int
     plain_ms: float

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from accelbench import report_file
 from accelbench.backends.registry import MOST_BACKENDS
+from accelbench.diagnosis_report import Class, Diagnosis
 from accelbench.errors import InputError
 from accelbench.ranking.entries import Entry, SoakEntry, entries_of, soak_entry
-from accelbench.ranking.words import FIRST_RUN, plain
-from accelbench.report import Record, Report
+from accelbench.ranking.words import FIRST_RUN, digest, plain
+from accelbench.report import Record, Report, Study
 from accelbench.soak_report import SoakReport
 
 DEFAULT = "results"
@@ -40,10 +41,30 @@ class Unused(Record, frozen=True, kw_only=True):
     reason: str
 
 
+class DiagnosisEntry(Record, frozen=True, kw_only=True):
+    id: str
+    file: str
+    device: str
+    model: str
+    backend: str
+    batch: int
+    measured_at: str
+    frame_ms: float | None
+    # Of its first finding. With none, the summary says why.
+    cause: Class | None
+    summary: str
+    share_percent: float | None
+
+
 class Contents(NamedTuple):
     entries: Sequence[Entry] = ()
     soaks: Sequence[SoakEntry] = ()
     unused: Sequence[Unused] = ()
+    diagnoses: Sequence[DiagnosisEntry] = ()
+
+    @property
+    def held(self) -> list[Entry | SoakEntry | DiagnosisEntry]:
+        return [*self.entries, *self.soaks, *self.diagnoses]
 
 
 def require_folder(folder: Path) -> None:
@@ -110,15 +131,51 @@ def checked_path(source: Source) -> Path:
     return path
 
 
-def read_report(source: Source) -> Report:
+def read_report(source: Source) -> Report | Study:
     path = checked_path(source)
     try:
-        return report_file.read(path, MOST_VALUES)
+        return report_file.read_any(path, MOST_VALUES)
     except InputError as error:
         raise InputError(str(error).replace(str(path), source.name)) from None
 
 
-def summarise(report: Report, name: str) -> Contents:
+def diagnosis_id(found: Diagnosis) -> str:
+    """Links hold it, so it rests on no struct that a later release could add to."""
+    clock, model = found.clock, found.model
+    when = [clock.boot_id, clock.monotonic_ns, clock.wall_time]
+    return digest([*when, found.device.name, model.name, model.sha256, found.backend.label])
+
+
+def _diagnosis_entry(found: Diagnosis, file: str) -> DiagnosisEntry:
+    first = found.findings[0] if found.findings else None
+    if first:
+        summary = first.summary
+    elif found.check and found.has_wrong_outputs:
+        summary = f"the outputs are wrong: {found.check.detail}"
+    elif found.frame_ms is None:
+        summary = found.null_reasons.get("frame_ms") or found.interrupted or "it was not measured"
+    else:
+        summary = "no finding"
+    return DiagnosisEntry(
+        id=diagnosis_id(found),
+        file=file,
+        device=plain(found.device.name),
+        model=plain(found.model.name),
+        backend=plain(found.backend.label),
+        batch=found.batch,
+        measured_at=plain(found.clock.wall_time, 40),
+        frame_ms=found.frame_ms.p50 if found.frame_ms else None,
+        cause=first.class_ if first else None,
+        summary=plain(summary, 400),
+        share_percent=first.share_percent if first else None,
+    )
+
+
+def summarise(report: Report | Study, name: str) -> Contents:
+    if isinstance(report, Diagnosis):
+        return Contents(diagnoses=[_diagnosis_entry(report, plain(name, 400))])
+    if isinstance(report, Study):  # A comparison belongs here, and has no page.
+        return Contents()
     if isinstance(report, SoakReport):
         return Contents(soaks=[soak_entry(report, plain(name, 400))])
     if not report.results:
@@ -146,14 +203,22 @@ def combine(files: Iterable[Contents]) -> Contents:
     """Each run once, from the first file that has it."""
     entries: dict[str, Entry] = {}
     soaks: dict[str, SoakEntry] = {}
+    diagnoses: dict[str, DiagnosisEntry] = {}
     unused: list[Unused] = []
     for file in files:
         unused += file.unused
-        held: list[Entry | SoakEntry] = [*file.entries, *file.soaks]
-        firsts: list[Entry | SoakEntry] = [entries.setdefault(e.id, e) for e in file.entries]
-        firsts += [soaks.setdefault(soak.id, soak) for soak in file.soaks]
+        held = file.held
+        firsts = Contents(
+            entries=[entries.setdefault(entry.id, entry) for entry in file.entries],
+            soaks=[soaks.setdefault(soak.id, soak) for soak in file.soaks],
+            diagnoses=[diagnoses.setdefault(one.id, one) for one in file.diagnoses],
+        ).held
         if held and all(first is not own for first, own in zip(firsts, held, strict=True)):
             reason = f"{held[0].file} is a copy of {firsts[0].file}, and counts once."
             unused.append(Unused(file=held[0].file, reason=reason))
-    newest_first = sorted(soaks.values(), key=lambda soak: soak.measured_at, reverse=True)
-    return Contents(list(entries.values()), newest_first, sorted(unused, key=lambda u: u.file))
+    return Contents(
+        entries=list(entries.values()),
+        soaks=sorted(soaks.values(), key=lambda soak: soak.measured_at, reverse=True),
+        unused=sorted(unused, key=lambda one: one.file),
+        diagnoses=sorted(diagnoses.values(), key=lambda one: one.measured_at, reverse=True),
+    )

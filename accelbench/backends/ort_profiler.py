@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -131,7 +130,7 @@ def _executed(
     return Executed(
         name=tally.event.name.removesuffix(SUFFIX),
         operator=_operator(tally),
-        times_ns=None if is_queued and not has_kernels else list(_medians_ns(times_us, laps)),
+        times_ns=None if is_queued and not has_kernels else list(_quick_ns(times_us, laps)),
         turns=tally.turns / sum(laps),
         fell_back=details.provider == CPU != provider,
         is_partition=details.provider != CPU and bool(SERIAL.search(details.op_name)),
@@ -146,10 +145,11 @@ def _operator(tally: _Tally) -> str:
     return SERIAL.sub("", tally.event.args.op_name)
 
 
-def _medians_ns(times_us: Sequence[int], laps: Sequence[int]) -> Iterator[float]:
+def _quick_ns(times_us: Sequence[int], laps: Sequence[int]) -> Iterator[float]:
+    """The lower quartile of each lap, which a call that lost its core does not move."""
     first = 0
     for calls in laps:
-        yield 1000.0 * statistics.median(times_us[first : first + calls])
+        yield 1000.0 * sorted(times_us[first : first + calls])[calls // 4]
         first += calls
 
 

@@ -45,15 +45,24 @@ def make_app(library: Library, remote: Address | None) -> Starlette:
             return Response(status_code=304)
         return response
 
-    def document(request: Request) -> Response:
+    def current() -> Documents:
         nonlocal documents
+        snapshot = library.snapshot()
+        if documents is None or documents.snapshot is not snapshot:
+            documents = Documents(snapshot, library.folder.name, remote and remote.label)
+        return documents
+
+    def document(request: Request) -> Response:
         if (name := request.path_params["name"]) == "summary":  # Every page asks for it first.
             library.refresh()
         with building:
-            snapshot = library.snapshot()
-            if documents is None or documents.snapshot is not snapshot:
-                documents = Documents(snapshot, library.folder.name, remote and remote.label)
-            return Response(documents.get(name), media_type=_JSON)
+            return Response(current().get(name), media_type=_JSON)
+
+    def trace(request: Request) -> Response:
+        with building:
+            if (encoded := current().trace(request.path_params["key"])) is None:
+                raise HTTPException(404)
+        return Response(encoded, media_type=_JSON)
 
     def report(request: Request) -> Response:
         try:
@@ -82,6 +91,7 @@ def make_app(library: Library, remote: Address | None) -> Starlette:
         Route("/static/{name}", static_file),
         Route("/data/live.json", queue),
         Route("/data/{name}.json", document),
+        Route("/reports/{key}-trace.json", trace),
         Route("/reports/{key}.json", report),
     ]
     return Starlette(routes=routes, lifespan=lifespan)

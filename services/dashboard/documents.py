@@ -9,6 +9,8 @@ import msgspec
 from msgspec.structs import replace
 
 from accelbench import __version__, results_folder
+from accelbench.diagnosis.operators import trace
+from accelbench.diagnosis_report import Diagnosis
 from accelbench.errors import InputError
 from accelbench.ranking import columns, disclosure, words
 from accelbench.ranking.board import board, by_model
@@ -20,7 +22,7 @@ from accelbench.ranking.rows import row_of
 from accelbench.report import Report
 from accelbench.soak_report import SoakReport
 
-from . import result_view, soak_view
+from . import diagnosis_view, pool_view, result_view, soak_view
 from .library import Snapshot
 
 _MODES = {"power": True, "plain": False}
@@ -32,21 +34,23 @@ class Documents:
         self.snapshot, self._folder, self._remote = snapshot, folder, remote
         self._entries = {entry.id: entry for entry in snapshot.contents.entries}
         self._soaks = {soak.id: soak for soak in snapshot.contents.soaks}
+        self.diagnoses = {one.id: one for one in snapshot.contents.diagnoses}
         self._rankings: dict[str, bytes] = {}  # Slow to build, and small beside the entries.
 
     def names(self) -> Iterator[str]:
-        yield from ("summary", "unused")
+        yield from ("summary", "unused", "pools")
         for mode in _MODES:
             yield f"overview-{mode}"
             yield from (f"board-{subject.id}-{mode}" for subject in self._models)
         yield from (f"result-{key}" for key in self._entries)
         yield from (f"soak-{key}" for key in self._soaks)
+        yield from (f"diagnosis-{key}" for key in self.diagnoses)
 
     def get(self, name: str) -> bytes:
         """What is missing is an answer too: a shared link may outlive its report."""
         try:
             document = self._rankings.get(name) or msgspec.json.encode(self._build(name))
-            if name.startswith(("overview-", "board-")):
+            if name.startswith(("overview-", "board-", "pools")):
                 self._rankings[name] = document
             return document
         except InputError as error:
@@ -54,6 +58,13 @@ class Documents:
         except (ArithmeticError, ValueError):  # In what `verify` does not cover, such as telemetry.
             problem = "This report has values that cannot be drawn. Use an unedited copy."
         return msgspec.json.encode({"problem": problem})
+
+    def trace(self, key: str) -> bytes | None:
+        """None if its file has changed, or has values that cannot be drawn."""
+        try:
+            return trace.encode(self._diagnosis(key)) if key in self.diagnoses else None
+        except (InputError, ArithmeticError, ValueError):
+            return None
 
     def report_key(self, key: str) -> str:
         """The one id under which a report is offered, however many results it has."""
@@ -73,6 +84,8 @@ class Documents:
                 return self._summary()
             case ["unused"]:
                 return self.snapshot.contents.unused
+            case ["pools"]:
+                return pool_view.describe(self.snapshot)
             case ["overview", mode] if mode in _MODES:
                 every = (board(*model, _MODES[mode]) for model in self._models.items())
                 return {"devices": list(overview(every).items())}
@@ -86,6 +99,8 @@ class Documents:
                 report = self._report(key)
                 assert isinstance(report, SoakReport)
                 return soak_view.describe(report, self._soaks[key])
+            case ["diagnosis", key] if key in self.diagnoses:
+                return diagnosis_view.describe(self._diagnosis(key), self.diagnoses[key])
         raise InputError(
             "That is not among these results. Its report may have been removed or changed."
         )
@@ -103,6 +118,8 @@ class Documents:
                 for subject, entries in self._models.items()
             ],
             "soaks": contents.soaks,
+            "diagnoses": contents.diagnoses,
+            "pools": pool_view.has_pools(self.snapshot),
             "unused": len(contents.unused),
             "columns": columns.ALL,
             "disclosure_columns": disclosure.COLUMNS,
@@ -131,9 +148,17 @@ class Documents:
             **result_view.describe(self._report(entry.id), entry),
         }
 
+    def _diagnosis(self, key: str) -> Diagnosis:
+        found = results_folder.read_report(self.snapshot.sources[key])
+        if not (isinstance(found, Diagnosis) and results_folder.diagnosis_id(found) == key):
+            raise InputError(_CHANGED)
+        return found
+
     def _report(self, key: str) -> Report:
         """Read again, since reports are too large to keep; it must still be what was verified."""
         report = results_folder.read_report(self.snapshot.sources[key])
+        if not isinstance(report, Report):
+            raise InputError(_CHANGED)
         if entry := self._entries.get(key):
             same = entry.index < len(report.results) and result_id(report, entry.index) == key
         else:

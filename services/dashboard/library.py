@@ -25,7 +25,7 @@ class _File(NamedTuple):
 class Snapshot(NamedTuple):
     version: str
     contents: Contents
-    sources: dict[str, Source]  # By the id of each result and soak.
+    sources: dict[str, Source]  # By the id of each result, soak and diagnosis.
     unread: int
 
 
@@ -74,8 +74,7 @@ class Library:
                 files = [self._files[name] for name in sorted(self._files, key=shortest_first)]
                 sources: dict[str, Source] = {}
                 for file in reversed(files):  # The first that has it wins, as in `combine`.
-                    sources |= {entry.id: file.source for entry in file.contents.entries}
-                    sources |= {soak.id: file.source for soak in file.contents.soaks}
+                    sources |= {one.id: file.source for one in file.contents.held}
                 contents = results_folder.combine(file.contents for file in files)
                 self._snapshot = Snapshot(version, contents, sources, self._unread)
             return self._snapshot

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import itertools
-import math
 import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
+from accelbench.diagnosis.operators import curves
 from accelbench.measure import histogram, rules
 from accelbench.measure.conclude import headline_runs
 from accelbench.protocol import LONGEST_NOTES
 from accelbench.ranking.entries import Entry
 from accelbench.ranking.words import plain
-from accelbench.report import Histogram, Measurement, Report, Result, Series
+from accelbench.report import Header, Histogram, Measurement, Report, Result
 
 from . import reproduction
 
 _BARS = 60
-_MOST_CHANNELS, _MOST_READINGS = 64, 2000
 _UNITS_DRAWN = ("W", "J", "C", "MHz")
 
 
@@ -29,8 +27,8 @@ def describe(report: Report, entry: Entry) -> dict[str, Any]:
     result = report.results[entry.index]
     known = {
         "command": recorded_command(report),
-        "install": _shell_line(reproduction.installation(result.backend)),
-        "reproduce": _shell_line(reproduction.command(result)),
+        "install": shell_line(reproduction.installation(result.backend)),
+        "reproduce": shell_line(reproduction.command(result)),
     }
     if entry.standing == "unverifiable":
         return known
@@ -55,7 +53,7 @@ def describe(report: Report, entry: Entry) -> dict[str, Any]:
     }
 
 
-def as_shown(value: object) -> Any:
+def as_shown(value: object, most_rows: int | None = None) -> Any:
     """Plain data in which every text is one printable line, but for an artifact's notes."""
 
     def clean(part: Any, key: object = None) -> Any:
@@ -65,17 +63,17 @@ def as_shown(value: object) -> Any:
         if isinstance(part, dict):
             return {clean(name): clean(inner, name) for name, inner in part.items()}
         if isinstance(part, (list, tuple)):
-            return [clean(inner) for inner in part]
+            return [clean(inner) for inner in part[:most_rows]]
         return plain(part, 1000) if isinstance(part, str) else part
 
     return clean(msgspec.to_builtins(value))
 
 
-def recorded_command(report: Report) -> str:
-    return _shell_line(report.command[:200])
+def recorded_command(report: Header) -> str:
+    return shell_line(report.command[:200])
 
 
-def _shell_line(words: Sequence[str]) -> str:
+def shell_line(words: Sequence[str]) -> str:
     return shlex.join(plain(word, 1000) for word in words)
 
 
@@ -125,25 +123,7 @@ def _timeline(result: Result) -> dict[str, Any]:
             for name, w in windows
         ],
         "channels": [
-            _curve(series, zero_ns) | {"scored": series.channel in scored}
-            for series in drawn[:_MOST_CHANNELS]
+            asdict(curves.of_series(series, zero_ns)) | {"scored": series.channel in scored}
+            for series in drawn[: curves.MOST_CHANNELS]
         ],
-    }
-
-
-def _curve(series: Series, zero_ns: int) -> dict[str, Any]:
-    readings = list(zip(series.t_ns, series.values, strict=False))
-    readings = readings[:: math.ceil(len(readings) / _MOST_READINGS) or 1]
-    points = [((t_ns - zero_ns) / 1e9, value) for t_ns, value in readings]
-    if series.unit == "J":  # A counter's rise between two readings is the mean power there.
-        points = [
-            ((early_s + late_s) / 2, (late - early) / (late_s - early_s))
-            for (early_s, early), (late_s, late) in itertools.pairwise(points)
-            if late_s > early_s and late >= early
-        ]
-    return {
-        "name": plain(series.channel),
-        "unit": "W" if series.unit == "J" else series.unit,
-        "seconds": [round(seconds, 3) for seconds, _ in points],
-        "values": [value for _, value in points],
     }

@@ -65,4 +65,6 @@ def _write(documents: Documents, site: Path) -> None:
     for key, source in documents.snapshot.sources.items():
         if documents.report_key(key) == key:
             shutil.copyfile(results_folder.checked_path(source), site / "reports" / f"{key}.json")
+        if encoded := documents.trace(key):
+            (site / "reports" / f"{key}-trace.json").write_bytes(encoded)
     (site / "index.html").write_text(assets.page(from_disk=True), encoding="utf-8")

@@ -93,7 +93,7 @@ def _doubts(
                 f"The work of {signs.counted(unknown, 'operator')} is not known. The total "
                 "estimate has the MACs that the graph shows for them, and none of their bytes."
             )
-        if estimate_ms > measured_ms:
+        if estimate_ms > min(measured_ms, profiling.plain_ms if profiling else measured_ms):
             yield (
                 "The estimate is above the measured time, so it is no bound here: the runtime does "
                 "less work than was counted, or the machine was slower while the roofs were taken."
@@ -108,6 +108,11 @@ def _doubts(
         yield (
             f"{signs.counted(len(beaten), 'operator')} ran quicker than estimated, by a cache, a "
             "cheaper algorithm or a better kernel than the calibration models had."
+        )
+    if profiling and profiling.reported_ms > _UNLIKE * profiling.profiled_ms:
+        yield (
+            "Other processes took the core while operators were timed, so the long operators' "
+            "shares are too high, and the short ones' too low."
         )
     if profiling and not 1 / _UNLIKE < profiling.plain_ms / measured_ms < _UNLIKE:
         yield (

@@ -16,6 +16,7 @@ _MULTIPLIES = re.compile(
     "Conv(?!ert)|MatMul|Gemm|Einsum|Attention|LSTM|GRU|RNN|DFT|STFT|SVM|^Linear"
 )
 _GENERATED = "Subgraph"  # OpenVINO's kernel for a run of nodes, which may or may not multiply.
+_WITH_BODIES = ("If", "Loop", "TensorIterator", "condition", "loop")  # Whose nodes are not listed.
 _VIEWS = ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Dropout", "Shape", "Size")
 _PICKS = re.compile("^Gather|Slice$|^Embed")  # They read no more than they write.
 # What runtimes add to the name of a node or of its output.
@@ -53,9 +54,12 @@ class _Products:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self._by_name: dict[str, Node] = {}
         self._by_ends: defaultdict[tuple[int, int], list[Node]] = defaultdict(list)
+        self._by_reader: dict[str, Node] = {}
         self._claimed: set[int] = set()
         for node in (one for one in nodes if one.macs != 0):
             self._by_name |= dict.fromkeys(filter(None, (*node.results, node.name)), node)
+            if not node.weight_bytes:
+                self._by_reader |= dict.fromkeys(filter(None, node.readers), node)
             if node.inputs and node.outputs:
                 self._by_ends[_ends(node.inputs, node.outputs)].append(node)
 
@@ -68,6 +72,10 @@ class _Products:
                 self._claimed.add(id(node))
                 found.append(node)
         return found
+
+    def read_by(self, names: Iterable[str]) -> list[Node]:
+        """Products of two activations, still unclaimed, that nodes of these names take."""
+        return self.claim(self._by_reader[n].results[0] for n in names if n in self._by_reader)
 
     def alike(self, one: Executed) -> list[Node]:
         """A node of its kind and sizes, if all such nodes cost the same."""
@@ -94,8 +102,10 @@ def _cost(one: Executed, products: _Products) -> Cost:
     weight_bytes = one.weight_bytes
     activation_bytes, seen_bytes = _bytes(one.operator, one.inputs, one.outputs, weight_bytes)
     unseen_bytes = 0
-    if multiplies or one.is_partition or one.operator == _GENERATED:
+    if multiplies or one.is_partition or one.operator in (_GENERATED, *_WITH_BODIES):
         nodes = products.claim([*one.sources, one.name])
+        if nodes and one.operator == _GENERATED:  # An attention names only its second product.
+            nodes += products.read_by(one.sources)
         by_shape = _by_shape(one) if multiplies else None
         if not nodes and multiplies and not by_shape:
             nodes = products.alike(one)
@@ -110,6 +120,8 @@ def _cost(one: Executed, products: _Products) -> Cost:
             macs, unseen_bytes = by_shape
         elif multiplies or (one.is_partition and not one.sources):
             macs = None
+    if one.operator in _WITH_BODIES:
+        activation_bytes = None
     return Cost(
         None if macs is None else round(macs * one.turns),
         None if activation_bytes is None else round(activation_bytes * one.turns),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -65,6 +66,10 @@ def _counted(
     graph: onnx.GraphProto, shapes: Shapes, varying: set[str], *, is_inner: bool
 ) -> Iterator[tuple[planned.Node, macs.Count]]:
     """A runtime computes once what depends on no input, so that is counted as a weight."""
+    readers: defaultdict[str, list[str]] = defaultdict(list)
+    for node in graph.node:
+        for name in node.input:
+            readers[name].append(node.name)
     for node in graph.node:
         bodies = list(walk.subgraphs(node))
         if not bodies and node.op_type not in walk.RANDOM and varying.isdisjoint(node.input):
@@ -79,6 +84,7 @@ def _counted(
             name=node.name,
             operator=node.op_type,
             results=[name.partition("\0")[0] for name in node.output if name],
+            readers=[reader for name in node.output if name for reader in readers[name]],
             macs=None if own.uncounted else own.macs,
             inputs=None if bodies else _operands(node.input, shapes),
             outputs=_operands(node.output, shapes),
@@ -93,6 +99,6 @@ def _operands(names: Sequence[str], shapes: Shapes) -> list[Operand] | None:
     if any(name not in shapes.dims for name in given):
         return None
     return [
-        Operand(dtype=tensors.type_name(shapes._element(name)), shape=shapes.dims[name])
+        Operand(dtype=tensors.type_name(shapes.element(name)), shape=shapes.dims[name])
         for name in given
     ]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Sequence
 
 from accelbench.backend_findings import Executed
+from accelbench.diagnosis.operators import stopwatch
 from accelbench.operator_evidence import Profiling
 
 # What it costs inside an operator's time, at most, over what it costs between two operators.
@@ -21,9 +21,7 @@ def remove(
     The cost is the same for every turn of every operator, so an excess is first taken evenly. What
     is left beyond that is the machine's drift, which slows all in proportion.
     """
-    reported = {
-        n: statistics.median(one.times_ns) for n, one in enumerate(executed) if one.times_ns
-    }
+    reported = {n: stopwatch.quick(one.times_ns) for n, one in enumerate(executed) if one.times_ns}
     turns = {index: executed[index].turns for index in reported}
     total_ns = sum(reported.values())
     between_ns = max(0.0, profiled_ns - total_ns) / (sum(turns.values()) or 1)

@@ -19,6 +19,7 @@ class Node(Record, frozen=True, kw_only=True):
     name: str
     operator: str
     results: list[str]  # Its outputs' names, after which runtimes also name what they make of it.
+    readers: list[str]  # The names of the nodes that take them.
     macs: int | None
     inputs: list[Operand] | None
     outputs: list[Operand] | None

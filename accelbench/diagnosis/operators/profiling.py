@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -35,10 +34,7 @@ class Profile(NamedTuple):
 
 
 def take(backend: Backend, work: Work, nodes: int, step: Callable[[], None]) -> Profile:
-    """The two sessions take turns, if both fit in memory.
-
-    Only the quickest laps of each count, or a disturbance of one would pass for their difference.
-    """
+    """The two sessions take turns, if both fit in memory."""
     profiled = _Profiled(backend.profiler(work), nodes)
     step()
     if Headroom().available() < _COPIES_TO_LOAD * work.model.size_bytes:
@@ -55,8 +51,8 @@ def take(backend: Backend, work: Work, nodes: int, step: Callable[[], None]) -> 
     return Profile(
         executed,
         profiled.calls,
-        statistics.median(sorted(plain.medians_ns)[:_LEAST_ROUNDS]),
-        statistics.median(sorted(profiled.medians_ns)[:_LEAST_ROUNDS]),
+        stopwatch.quick(plain.laps_ns),
+        stopwatch.quick(profiled.laps_ns),
         plain.outputs,
     )
 
@@ -85,7 +81,7 @@ class _Plain:
     def __init__(self, session: Session, work: Work) -> None:
         self.session, self._call = session, session.bind(work.feed())
         self._typical_ns = min(stopwatch.time_calls(self._call, _WARM_CALLS, None))
-        self.medians_ns: list[float] = []
+        self.laps_ns: list[float] = []
         given = session.outputs().values()
         self.outputs = [Operand(dtype=one.dtype.name, shape=one.shape) for one in given]
 
@@ -93,7 +89,7 @@ class _Plain:
         calls = min(max(1, _LAP_NS // max(1, self._typical_ns)), _MOST_LAP_CALLS)
         stopwatch.time_calls(self._call, _lead_in(calls, self._typical_ns), None)
         times = stopwatch.time_calls(self._call, calls, self._typical_ns)
-        self.medians_ns.append(statistics.median(times))
+        self.laps_ns.append(stopwatch.quick(times))
         return True
 
 
@@ -111,14 +107,14 @@ class _Profiled:
         timely = _LAP_NS // max(1, self._typical_ns)
         self._lap_calls = max(1, min(timely, affordable * 4 // (5 * _ROUNDS)))
         self._laps, self._grown = 1, 0
-        self._timed: dict[int, float] = {}  # The median of each lap that is no lead-in.
+        self._timed: dict[int, float] = {}  # By number, each lap that is no lead-in.
 
     @property
     def calls(self) -> int:
-        return self._lap_calls * _LEAST_ROUNDS
+        return self._lap_calls * len(self._timed)
 
     @property
-    def medians_ns(self) -> list[float]:
+    def laps_ns(self) -> list[float]:
         return list(self._timed.values())
 
     def lap(self) -> bool:
@@ -130,7 +126,7 @@ class _Profiled:
             self._laps += 1
         times = stopwatch.time_calls(self._profiler.call, self._lap_calls, self._typical_ns)
         self._profiler.lap()
-        self._timed[self._laps] = statistics.median(times)
+        self._timed[self._laps] = stopwatch.quick(times)
         self._laps += 1
         self._grown += self._rss() - before
         return self._grown < _MOST_GROWTH
@@ -139,9 +135,8 @@ class _Profiled:
         """The model is freed too."""
         assert self._profiler
         executed, self._profiler = self._profiler.finish(), None
-        quickest = sorted(self._timed, key=self._timed.__getitem__)[:_LEAST_ROUNDS]
         return [
-            replace(one, times_ns=one.times_ns and [one.times_ns[lap] for lap in quickest])
+            replace(one, times_ns=one.times_ns and [one.times_ns[lap] for lap in self._timed])
             for one in executed
         ]
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -23,7 +21,6 @@ from accelbench.report import ModelInput
 
 _TIMED_NS = 120_000_000  # For each model and size.
 _LEAST_CALLS, _MOST_CALLS = 5, 2000
-_BEST = 0.1  # The quantile that is taken: a roof is what the device can do when left alone.
 _FILLED_S = 3e-3  # A call that is shorter may not have filled a large device.
 _BATCHES = (1, 4, 16, 64)
 _STEP = 4  # Between working sets.
@@ -104,15 +101,13 @@ class _Bench:
             return self._best_ns(call) / 1e9
 
     def _best_ns(self, call: Callable[[], object]) -> float:
-        began = time.monotonic_ns()
-        call()
-        typical_ns = max(1, time.monotonic_ns() - began)
+        """A roof is what the device can do when it is left alone."""
+        typical_ns = max(1, min(stopwatch.time_calls(call, 2, None)))
         calls = min(max(_LEAST_CALLS, _TIMED_NS // typical_ns), _MOST_CALLS)
         # Other threads, or another device, go on working while this thread waits.
         choice = self._backend.choice
         is_alone = choice.threads == 1 and self._backend.kind.device(choice).hardware == "cpu"
-        times = stopwatch.time_calls(call, calls, typical_ns if is_alone else None)
-        return sorted(times)[math.floor(_BEST * calls)]
+        return min(stopwatch.time_calls(call, calls, typical_ns if is_alone else None))
 
     def _work(self, model: Calibration, batch: int) -> Work:
         def feed() -> Tensors:

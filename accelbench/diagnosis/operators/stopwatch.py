@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from accelbench.host.files import read_optional
 
@@ -27,6 +27,11 @@ def time_calls(call: Callable[[], object], calls: int, typical_ns: float | None)
             took = min(took, clock() - began - waited)
         times.append(took)
     return times
+
+
+def quick(times: Sequence[float]) -> float:
+    """The lower quartile. Disturbances only ever add, and would pass for a difference."""
+    return sorted(times)[len(times) // 4]
 
 
 def _waited_ns() -> int:

@@ -6,7 +6,7 @@
   const POLL_MS = 2000;
   const PAGES = new Map([
     ["", OverviewPage], ["model", BoardPage], ["compare", ComparePage], ["result", ResultPage],
-    ["soak", SoakPage], ["live", LivePage], ["files", FilesPage],
+    ["soak", SoakPage], ["diagnosis", DiagnosisPage], ["pools", PoolsPage], ["live", LivePage], ["files", FilesPage],
   ]);
   const main = document.getElementById("main");
   let turn = 0;
@@ -53,7 +53,7 @@
   const again = (gone) =>
     document.getElementById(gone.id) ?? [...document.links].find((link) => link.href === gone.href) ?? main;
 
-  function frame(route, { models, remote, unused, unread, verified, release }) {
+  function frame(route, { models, pools, remote, unused, unread, verified, release }) {
     const tab = (path, ...words) =>
       h("a", { href: Route.to(path), "aria-current": route.path === path && "page" }, words);
     const menu = h("details.menu",
@@ -62,7 +62,8 @@
     menu.open = shownPath === route.path && Boolean(document.querySelector(".menu[open]"));
     update("nav",
       h("a.brand", { href: Route.to("") }, h("img", { src: "static/icon.svg", alt: "" }), "accelbench"),
-      tab("", "Overview"), models.length > 0 && [menu, tab("compare", "Compare")], remote && tab("live", "Queue"),
+      tab("", "Overview"), models.length > 0 && [menu, tab("compare", "Compare")],
+      pools && tab("pools", "Pools"), remote && tab("live", "Queue"),
       unused > 0 && tab("files", "Not used ", Dom.badge(Format.whole(unused))));
     fill("status", unread > 0 && `Still reading ${Format.count(unread, "file")}, so the rankings are incomplete.`);
     fill("footer", h("p", verified), h("p", `accelbench ${release}`));

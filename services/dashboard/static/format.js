@@ -37,6 +37,10 @@ const Format = (() => {
     return `${Number((seconds / size).toFixed(1))} ${unit}`;
   }
 
+  const percent = (value) => `${value.toFixed(value < 10 ? 1 : 0)}%`;
+  const share = (value) =>
+    h("span.share", h("span", { style: `--part: ${Math.min(100, Math.max(0, value))}%` }), percent(value));
+
   const missing = (why) => h("span.missing", { title: why }, "–", unseen(` none: ${why}`));
 
   /** One value of a row, with its mark, or a dash with the reason. */
@@ -71,6 +75,6 @@ const Format = (() => {
 
   return {
     number, whole, count, threads, range, capital, sentence, heading, date, timeUnit, span,
-    missing, figure, place, device, label, tone, state, legend,
+    percent, share, missing, figure, place, device, label, tone, state, legend,
   };
 })();

@@ -1,14 +1,14 @@
 "use strict";
 
-/** The front page: every device against every model, and the soaks. */
+/** The front page: every device against every model, the soaks and the diagnoses. */
 const OverviewPage = (() => {
   const { h, note, section } = Dom;
   const { count, figure } = Format;
   const MOST_ACROSS = 4; // Columns that a laptop shows without scrolling.
 
   async function render({ mode, params }, summary) {
-    const { models, soaks } = summary;
-    if (models.length + soaks.length === 0) return empty(summary);
+    const { models, soaks, diagnoses } = summary;
+    if (models.length + soaks.length + diagnoses.length === 0) return empty(summary);
     const { devices } = await Data.get(`overview-${mode}`);
     const results = models.reduce((sum, model) => sum + model.results, 0);
     const shown = devices.filter(([name]) => Controls.matches(params.q, name));
@@ -22,7 +22,7 @@ const OverviewPage = (() => {
       title: "Overview",
       head: [
         h("h1", "Devices and models"),
-        h("p.lede",
+        models.length > 0 && h("p.lede",
           `${count(results, "result")} of ${count(models.length, "model")} on ${count(devices.length, "device")}. `,
           "Open a model for its leaderboard and charts."),
       ],
@@ -33,6 +33,7 @@ const OverviewPage = (() => {
       body: [
         models.length > 0 && matrix(shown, summary, models.length > Math.max(MOST_ACROSS, devices.length)),
         soakList(soaks.filter((soak) => Controls.matches(params.q, soak.device))),
+        DiagnosisPage.list(diagnoses.filter((one) => Controls.matches(params.q, one.device))),
       ],
     };
   }
