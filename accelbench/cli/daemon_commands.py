@@ -72,6 +72,7 @@ def cancel(**flags: Any) -> int:
 @click.command(epilog=_JOB)
 @click.argument("jobs", metavar="JOB...", nargs=-1, required=True)
 @options.remote
+@options.as_json
 def delete(**flags: Any) -> int:
     """Remove ended jobs and their results from a daemon."""
     from accelbench.cli.jobs import delete_command

@@ -58,15 +58,18 @@ def cancel_command(job: str, remote: str | None, as_json: bool) -> int:
     return DONE
 
 
-def delete_command(jobs: Sequence[str], remote: str | None) -> int:
-    async def delete(session: Session) -> None:
+def delete_command(jobs: Sequence[str], remote: str | None, as_json: bool) -> int:
+    async def delete(session: Session) -> list[p.JobInfo]:
         # All are found first, so that a mistyped one leaves the others as they were.
         found = [(await session.call(p.Status(job=job), p.JobStatus)).job for job in jobs]
         for info in sorted(found, key=lambda one: one.state in p.ENDED):
             await session.call(p.Delete(job=info.id), p.Deleted)
-            click.echo(f"Deleted job {info.id} and its result.")
+            click.echo(f"Deleted job {info.id} and its result.", err=as_json)
+        return found
 
-    attend.ask(address.find(remote), delete)
+    deleted = attend.ask(address.find(remote), delete)
+    if as_json:
+        click.echo(to_json(deleted), nl=False)
     return DONE
 
 

@@ -19,7 +19,6 @@ from .children import ChildFailedError
 from .compare_match import Match
 from .compare_side import Player, Side, SideFailedError
 from .compare_windows import Windows
-from .onlookers import Onlookers
 from .store import Parts, unpack
 from .trial import Trial
 
@@ -39,7 +38,7 @@ class CompareRun:
     def __init__(self, work: Assignment) -> None:
         assert work.job.compare is not None
         self._work, self._plan = work, work.job.compare
-        self._onlookers = Onlookers(work.run_dir, work.power)
+        self._onlookers = work.onlookers()
 
     async def run(self) -> None:
         try:

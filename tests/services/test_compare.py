@@ -26,6 +26,7 @@ PLUGIN = """
     class Session(plugin.Session):
         def __init__(self, choice):
             self.log = choice.options.get("log")
+            self.held = np.ones(int(choice.options.get("hold_mb", 0)) * 2**20, np.uint8)
 
         def bind(self, feed):
             def call():
@@ -105,7 +106,8 @@ def test_sides_take_turns_on_one_core_while_the_other_is_stopped(bench, relu):
         own = [(pid, rivals) for pid, _, rivals in calls if pid in pair]
         # Until the second one's first call, the first was warming up while it started.
         own = own[[pid for pid, _ in own].index(pair[1]) :]
-        assert {state for _, rivals in own for state in rivals} == {"stopped"}
+        states = {state for _, rivals in own for state in rivals}
+        assert states - {"running"} == {"stopped"}  # It needs the core to take the signal.
         assert sum(own[n][0] != own[n - 1][0] for n in range(1, len(own))) >= 3
 
 
@@ -131,10 +133,10 @@ def test_a_chip_that_only_one_may_hold_makes_whole_processes_alternate(bench, re
 
 
 @pytest.mark.slow
-def test_so_do_two_that_do_not_fit_in_memory_together(bench, tmp_path):
-    model = models.hungry_at_batch_2(tmp_path / "hungry.onnx", megabytes=1500)
-    config = {"defaults": {"memory_reserve_mb": Headroom().available() / MB - 2400, "warmup": 0}}
-    _, found = compare(bench, model, model, "--batch", "2", *BRIEF, config=config)
+def test_so_do_two_that_do_not_fit_in_memory_together(bench, relu):
+    flags = (*install_chip(bench), "--option", "hold_mb=2000", *BRIEF)
+    config = {"defaults": {"memory_reserve_mb": Headroom().available() / MB - 3200}}
+    _, found = compare(bench, relu, relu, *flags, config=config)
     assert found["method"] == "processes" and "memory_reserve_mb" in found["evidence"]["why_apart"]
     assert not any(pair["together"] for pair in found["evidence"]["pairs"])
 

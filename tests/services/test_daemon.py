@@ -78,7 +78,8 @@ def test_jobs_queue_outlive_their_client_and_can_be_cancelled(bench, daemon, rel
     daemon.stop()
     daemon.start()
     assert bench("result", rest[1]).report == watcher.report
-    bench("delete", first, *rest)
+    deleted = json.loads(bench("delete", first, *rest, "--json").stdout)
+    assert {job["id"] for job in deleted} == {first, *rest}
     assert daemon.query("SELECT * FROM parts") == []
     assert "no job" in bench.refusal("result", first)
 
