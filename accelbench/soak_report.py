@@ -1,4 +1,4 @@
-"""A soak's report (docs/soak-verdict.md). Fields added later need defaults.
+"""A soak's report (docs/soak.md). Fields added later need defaults.
 
 Everything in a `Soak` but its `evidence` is a pure function of that evidence.
 """

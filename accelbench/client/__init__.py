@@ -1,4 +1,4 @@
-"""Drive a daemon from Python (docs/client.md). These names are public."""
+"""Drive a daemon from Python (docs/protocol.md). These names are public."""
 
 from accelbench.client.asynchronous import AsyncClient
 from accelbench.client.blocking import Client

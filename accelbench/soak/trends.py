@@ -1,4 +1,4 @@
-"""Tell a change over a model's intervals from noise (docs/soak-verdict.md).
+"""Tell a change over a model's intervals from noise (docs/soak.md).
 
 Timing noise wanders at every time scale, so a longer soak does not average it away, and a
 textbook standard error would find a trend in most healthy soaks. The ranges here are set by

@@ -1,4 +1,4 @@
-"""onnxruntime-web, in a browser (docs/browser.md)."""
+"""onnxruntime-web, in a browser (docs/runtimes.md)."""
 
 from accelbench.backends.kind import Device, Kind, Option
 

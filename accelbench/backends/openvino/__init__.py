@@ -1,4 +1,4 @@
-"""OpenVINO, without ONNX Runtime in between (docs/openvino.md)."""
+"""OpenVINO, without ONNX Runtime in between (docs/runtimes.md)."""
 
 from accelbench.backends.kind import Device, Kind, Option
 

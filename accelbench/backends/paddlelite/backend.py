@@ -1,4 +1,4 @@
-"""The Paddle Lite backend (docs/paddlelite.md)."""
+"""The Paddle Lite backend (docs/runtimes.md)."""
 
 from __future__ import annotations
 
