@@ -168,7 +168,7 @@ class Diagnosis(Study, frozen=True, kw_only=True):
         return self.model.name, "diagnose"
 
     def has_work(self) -> bool:
-        return self.check is not None or self.frame_ms is not None
+        return self.has_wrong_outputs or self.frame_ms is not None
 
     def is_good(self) -> bool:
         outcome = self.experiment.outcome if self.experiment else None

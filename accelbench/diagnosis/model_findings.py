@@ -48,7 +48,10 @@ def _workload(analysis: Analysis, call: float) -> Iterator[Finding]:
     top = analysis.types[0] if analysis.types else None
     if top and top.share and top.time_ms and top.share >= _MOST_OF_THE_CALL and not top.fell_back:
         share, summary = top.share, f"The time goes on the model's {top.operator} operators"
-        text = f"{top.operator} ({top.count:,} in all) takes {figures.ms(top.time_ms)}, {top.share:.0%} of a call."
+        text = (
+            f"{top.operator} ({top.count:,} in all) takes {figures.ms(top.time_ms)}, "
+            f"{top.share:.0%} of a call."
+        )
         evidence.insert(0, Figure(text=text, value=top.time_ms, unit="ms", source="profile"))
     if share >= _MOST_OF_THE_CALL:
         yield Finding(

@@ -10,7 +10,7 @@ from accelbench.diagnosis import figures, trials
 from accelbench.diagnosis.resources import FAULTS, OTHERS, QUOTA, STOLEN, own_channels
 from accelbench.diagnosis_evidence import Case, Usage
 from accelbench.diagnosis_report import Figure, Finding, Relation, Resources
-from accelbench.measure import channels, health
+from accelbench.measure import channels, health, heat
 
 _LEAST_PRESSURE_PERCENT = 10.0
 _MOSTLY = 0.5
@@ -81,33 +81,34 @@ class _Board:
         return _finding("cpu_quota", "A CPU quota holds the process back", held, evidence)
 
     def throttling(self) -> Finding | None:
-        flags = [one for one in self._own("state") if one.max > 0 and self._slows_it(one.signal)]
-        has_cooling = any(name.startswith(channels.COOLING) for name in self._channels)
-        hot = [one for one in self._own("C") if one.max >= (self._limit(one) or float("inf"))]
-        alarms = flags or ([] if has_cooling else hot)
         clocks = [one for one in self._own("MHz") if self._drives_it(one.signal)]
-        share, evidence = self._stretches(*(one.signal for one in (*flags, *clocks)))
         fastest = max(filter(self._limit, clocks), key=self._of_top, default=None)
-        is_held = (
-            fastest is not None
-            and self._on_cpu
-            and self._call >= _MOSTLY  # A CPU that waits clocks down by design.
-            and self._of_top(fastest) < health.CLOCK_HELD_UNDER
-        )
-        if not (alarms or evidence or is_held):
+        # A CPU that mostly waits clocks down by design.
+        is_telling = fastest is not None and (not self._on_cpu or self._call >= _MOSTLY)
+        of_top = self._of_top(fastest) if fastest and is_telling else 1.0
+        alarms = self._alarms(is_slowed=of_top < health.CLOCK_FELL_TO)
+        flags = [one for one, _ in alarms if one.unit == "state"]
+        share, moved = self._stretches(*(one.signal for one in (*flags, *clocks)))
+        if not (alarms or moved or (self._on_cpu and of_top < health.CLOCK_HELD_UNDER)):
             return None
-        measured: float | None = share
-        if not evidence and fastest and self._of_top(fastest) < 1:
-            measured = 100 * (1 - self._of_top(fastest)) * (1 if self._on_cpu else self._call)
-        elif not evidence and all(one.min > 0 for one in flags):
-            measured = None  # Had a flag come and gone, the frames would have told its cost.
-        evidence += [self._reading(one) for one in (*flags, *hot, *filter(None, [fastest]))]
+        at_stake: float | None = max(
+            share, 100 * (1 - of_top) * (1 if self._on_cpu else self._call)
+        )
+        if not at_stake and all(one.min > 0 for one in flags):
+            at_stake = None  # Had a flag come and gone, the frames would have told its cost.
+        evidence = [*(figure for _, figure in alarms), *moved]
         evidence += self._stretches(*(one.signal for one in self._own("C")))[1]
+        if fastest and of_top < 1:
+            text = (
+                f"{fastest.signal} averaged {fastest.mean:,.0f} MHz, {of_top:.0%} of its top. "
+                "The share assumes that the work follows the clock."
+            )
+            evidence.append(Figure(text=text, value=fastest.mean, unit="MHz", source="sensors"))
         if any(channels.shows_under_voltage(self._channels[one.signal]) for one in flags):
-            return _finding("under_voltage", "The supply's voltage sags", measured, evidence)
+            return _finding("under_voltage", "The supply's voltage sags", at_stake, evidence)
         if alarms:
-            return _finding("throttling", "The device is throttled", measured, evidence)
-        return _finding("low_clock", "A clock runs below its top", measured, evidence)
+            return _finding("throttling", "The device is throttled", at_stake, evidence)
+        return _finding("low_clock", "A clock runs below its top", at_stake, evidence)
 
     def memory(self) -> Finding | None:
         share, evidence = self._stretches(_MEMORY, FAULTS)
@@ -156,16 +157,19 @@ class _Board:
     def _of_top(self, clock: Relation) -> float:
         return clock.mean / (self._limit(clock) or clock.mean)
 
-    def _reading(self, one: Relation) -> Figure:
-        limit, value = self._limit(one), one.max
-        if one.unit == "state":
-            text = f"{one.signal} reached state {one.max:.0f}, where 0 is well."
-        elif one.unit == "C":
-            text = f"{one.signal} reached {one.max:.0f} C, with a trip point of {limit:.0f} C."
-        else:
-            value = one.mean
-            text = f"{one.signal} averaged {one.mean:,.0f} MHz, of a top clock of {limit:,.0f}."
-        return Figure(text=text, value=value, unit=one.unit, source="sensors")
+    def _alarms(self, *, is_slowed: bool) -> list[tuple[Relation, Figure]]:
+        """Heat counts where no cooling device could tell more, or where the clock has fallen."""
+        has_cooling = any(name.startswith(channels.COOLING) for name in self._channels)
+        found = []
+        for one in (*self._own("state"), *self._own("C")):
+            channel = self._channels[one.signal]
+            alarm = heat.alarm(channel, one.max, trip_points_count=is_slowed or not has_cooling)
+            if alarm and (one.unit == "C" or self._slows_it(one.signal)):
+                text = f"{alarm.detail}."
+                found.append(
+                    (one, Figure(text=text, value=one.max, unit=one.unit, source="sensors"))
+                )
+        return found
 
 
 def _finding(kind: str, summary: str, share: float | None, evidence: list[Figure]) -> Finding:

@@ -12,7 +12,7 @@ from accelbench.measure import channels, heat
 from accelbench.report import Channel, Health, Measurement, Result, Symptom
 
 _HOT_WITHOUT_TRIP_POINT_C = 90
-_CLOCK_FELL_TO = 0.85
+CLOCK_FELL_TO = 0.85
 CLOCK_HELD_UNDER = 0.6
 SLOWS_ONLY_THE_CPU = re.compile("cpu|processor|powerclamp", re.IGNORECASE)
 _QUESTIONS: dict[str, tuple[Callable[[Channel], bool], str]] = {
@@ -87,7 +87,7 @@ def _symptoms(run: Measurement, own: Sequence[Channel]) -> Iterator[Symptom]:
 def _fallen_clocks(result: Result, runs: Sequence[Measurement]) -> Iterator[Symptom]:
     top = max((run.cpu_mhz or 0 for run in runs), default=0)
     for run in runs if channels.clock_counts(result.method.rate_hz, result.backend.chip) else ():
-        if run.cpu_mhz and run.cpu_mhz < _CLOCK_FELL_TO * top:
+        if run.cpu_mhz and run.cpu_mhz < CLOCK_FELL_TO * top:
             detail = f"the CPU ran at {run.cpu_mhz:.0f} MHz, and at {top:.0f} in another window"
             yield Symptom(kind="throttled", start_ns=run.windows[0].start_ns, detail=detail)
 

@@ -113,6 +113,13 @@ def partitioned(path, parts=30):
     return save(path, nodes, *ends, [small, stored("axes", [2, 3], np.int64)])
 
 
+def foldable(path):
+    """Nearly all of its work is on constants, which any optimisation does once."""
+    nodes = [node("MatMul", ["a", "b"], ["both"]), node("MatMul", ["x", "both"], ["y"])]
+    ends = [tensor("x", ["batch", 256])], [tensor("y", ["batch", 256])]
+    return save(path, nodes, *ends, [_weights("a", 256, 256), _weights("b", 256, 256)])
+
+
 def huge_outputs(path):
     steps = [("MatMul", ["w"], {}), ("Tile", ["times"], {})]
     weights = [_weights("w", 256, 256), stored("times", [1, 32_768], np.int64)]
