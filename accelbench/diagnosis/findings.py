@@ -49,8 +49,9 @@ def _tier(finding: Finding) -> int:
     """A model's own work is all that is left of a healthy run, so a real loss comes before it."""
     if trials.is_work(finding):
         return 1
-    share = finding.share_percent
-    return 0 if share is None or share >= _LARGE_LOSS_PERCENT or finding.change else 2
+    if finding.share_percent is None:  # A throttle slows all of the work; one operator may not.
+        return 0 if finding.class_ == "system" else 2
+    return 0 if finding.share_percent >= _LARGE_LOSS_PERCENT or finding.change else 2
 
 
 def _large(findings: Iterable[Finding]) -> list[Finding]:

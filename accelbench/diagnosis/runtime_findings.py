@@ -10,6 +10,7 @@ from accelbench.diagnosis import figures, trials
 from accelbench.diagnosis.system_findings import lost_to_others
 from accelbench.diagnosis_evidence import Case, CounterTrial, Usage
 from accelbench.diagnosis_report import Figure, Finding
+from accelbench.measure import disclose
 from accelbench.operator_evidence import SignKind
 
 # Within the cores there are, a thread count that is a little off its best is no fault.
@@ -41,6 +42,7 @@ def runtime_findings(case: Case, call: float, timed: float) -> Iterator[Finding]
     for subject, trial in tried.items():
         if subject not in told and _shows_a_fault(case, trial, usage):
             yield _of_trial(case, trial, usage, timed)
+    yield from _untimed_fallback(case)
     # These two set times from different moments side by side, which only a quiet machine allows.
     if (lost_to_others(usage) or 0) < _QUIET_UNDER:
         yield from _call_cost(case, call)
@@ -74,6 +76,22 @@ def _of_signs(
         evidence = [*found.evidence, figures.of_trial(trial)]
         return replace(found, share_percent=gain * timed, evidence=evidence, change=trial.change)
     return found
+
+
+def _untimed_fallback(case: Case) -> Iterator[Finding]:
+    """A backend may tell where its operators run, and not how long they take."""
+    placement, analysis = case.disclosure.placement, case.operators
+    is_timed = trials.signs(case, "cpu_fallback") or (analysis and analysis.profiling)
+    if placement and placement.cpu_operators and not is_timed:
+        text, count = f"{disclose.left_on_cpu(placement)}.", sum(placement.cpu_operators.values())
+        yield Finding(
+            class_="runtime",
+            kind="cpu_fallback",
+            summary=_OF_SIGN["cpu_fallback"][1],
+            share_percent=None,
+            evidence=[Figure(text=text, value=count, unit="nodes", source="window")],
+            null_reasons={"share_percent": "its operators were not timed"},
+        )
 
 
 def _shows_a_fault(case: Case, trial: CounterTrial, usage: Usage) -> bool:

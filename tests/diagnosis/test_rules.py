@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from accelbench.operator_evidence import Roofs, VendorComparison
+from accelbench.report import Disclosure, Placement
 
 from support.diagnoses import (
     WRONG,
@@ -156,6 +157,14 @@ def test_a_runtimes_reordering_is_no_fault_if_it_pays_for_itself(share, ratios, 
     tried = [trial("optimization", "all", "extended", *ratios)] if ratios else []
     found = kinds(diagnosis(operators=operators, trials=tried))
     assert found == ["runtime/layout_conversions"] * is_found + ["model/workload"]
+
+
+def test_a_fallback_that_was_not_timed_is_found_with_no_share():
+    placement = Placement(partitions=2, device_nodes=40, cpu_operators={"Det": 3})
+    disclosure = Disclosure(placement=placement)
+    (only,) = diagnosis(device="npu", disclosure=disclosure, operators=None).findings
+    assert (only.class_, only.kind, only.share_percent) == ("runtime", "cpu_fallback", None)
+    assert "3 Det" in only.evidence[0].text
 
 
 def test_partitions_and_their_trial_are_one_finding():
