@@ -13,6 +13,7 @@ from accelbench.fleet.lines import line_of, plain_key
 from accelbench.textfile import read_text
 
 LIMIT_MB = 1
+_BARE_KEYS = ("patience_seconds", "plugins")  # Written under a heading, they become its keys.
 
 
 class PlanError(InputError):
@@ -81,7 +82,10 @@ class Value(NamedTuple):
             key = plain_key(written)
             spellings = (key, key.removesuffix("s"), f"{key}s")
             if (key := next((word for word in spellings if word in known), "")) == "":
-                one.refuse(f"unknown key {one_line(written, 60)!r}. {suggest(written, known)}")
+                hint = suggest(written, known)
+                if plain_key(written) in _BARE_KEYS:
+                    hint = "It belongs at the top of the plan, above every [heading]."
+                one.refuse(f"unknown key {one_line(written, 60)!r}. {hint}")
             if key in found:
                 one.refuse(f"{key} is given twice. Remove one.")
             found[key] = one

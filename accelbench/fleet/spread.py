@@ -14,7 +14,7 @@ from accelbench.report import NullReasons, Record
 LEAST_PERCENT = 5.0
 _DEVIATIONS = 4.0
 _MAD_TO_DEVIATION = 1.4826
-_LEAST_BOARDS = 3
+_LEAST_BOARDS, _BOARDS_THAT_SHOW_SCATTER = 3, 5
 # Fewer boards than this do not show how much a process varies by chance; only repeats do.
 _BOARDS_THAT_SHOW_CHANCE, _LEAST_PROCESSES = 12, 3
 
@@ -136,7 +136,9 @@ def _limit_percent(boards: Sequence[Sequence[float]]) -> tuple[float | None, str
         return None, f"it takes repeats = {_LEAST_PROCESSES} or more to tell a board from chance"
     medians = [statistics.median(own) for own in boards]
     middle = statistics.median(medians)
-    between = _MAD_TO_DEVIATION * statistics.median(abs(one / middle - 1) for one in medians)
+    between = 0.0
+    if len(boards) >= _BOARDS_THAT_SHOW_SCATTER:
+        between = _MAD_TO_DEVIATION * statistics.median(abs(one / middle - 1) for one in medians)
     # A median of n varies about 1.25 times as much as their mean.
     chance = [
         1.25 * statistics.stdev(own) / statistics.median(own) / len(own) ** 0.5 for own in repeated

@@ -96,7 +96,7 @@ class Board:
                 continue
             job.state, began = "running", time.monotonic()
             self.started.append(job)
-            failure = self.on_start(job)
+            failure = self.on_start(job) or None
             for step in range(1, _STEPS + 1):
                 job.events.append(p.Event(number=step, kind="progress", text="measuring"))
                 job.announce()
