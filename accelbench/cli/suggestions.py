@@ -48,7 +48,7 @@ def _for(command: click.Command, param: click.Parameter) -> Suggest | None:
     kinds = set(re.findall("[A-Z]+", param.metavar or name.upper() * (name[0] != "-")))
     if "MODEL" in kinds:
         return _models
-    if kinds & {"FILE", "PATH", "REPORT", "PLAN"}:
+    if kinds & {"FILE", "PATH", "REPORT"}:
         return _files
     return _folders if kinds & {"DIR", "FOLDER"} else None
 
@@ -113,6 +113,10 @@ def _backends(typed: str) -> list[CompletionItem]:
     return _among((f"{name}:{device}" for name, kind in kinds for device in kind.devices), typed)
 
 
+def _plans(typed: str) -> list[CompletionItem]:
+    return (_among(["status"], typed) if typed else []) or _files(typed)
+
+
 def _boards(typed: str) -> list[CompletionItem]:
     from accelbench import paths
     from accelbench.keys import Keyring
@@ -151,11 +155,12 @@ _BY_NAME: dict[str, Suggest] = {
     "--precision": _words("fp32", "fp16", "bf16", "int8"),
     "--weights": _words("seeded", "published"),
     "--power-scope": _scopes,
-    "compare baseline": _models,
-    "compare candidate": _models,
+    "compare first": _models,
+    "compare second": _models,
     "conformance --only": _checks,
     "convert --to": _vendors,
     "convert --weights": _files,
+    "fleet words": _plans,
     "pair words": _boards,
     "setup name": _environments,
 }

@@ -194,3 +194,13 @@ def test_the_table_of_hardware_agrees_with_the_codes_marks():
     } | dict.fromkeys(environment.NOT_RUN_ON_HARDWARE, False)
     rows = hardware_rows()
     assert {name: rows.get(name) for name in marks} == marks
+
+
+@each_page
+def test_each_row_of_a_table_has_all_its_cells(page):
+    """Markdown pads or cuts such a row in silence."""
+    lines = page.read_text(encoding="utf-8").splitlines()
+    for table in (one for one in manual.tokens(page) if one.type == "table_open"):
+        rows = lines[slice(*table.map)]
+        bars = [len(re.findall(r"(?<!\\)\|", row)) for row in rows]
+        assert [row for row, count in zip(rows, bars, strict=True) if count != bars[0]] == []
