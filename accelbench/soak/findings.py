@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from accelbench.measure import channels
+from accelbench.measure import channels, heat
 from accelbench.soak import figures, trends
 from accelbench.soak_evidence import SoakEvidence, Strand
 from accelbench.soak_report import Finding, Sign, SoakModel, Throttling
@@ -83,29 +83,19 @@ def throttling(strand: Strand, model: SoakModel, evidence: SoakEvidence) -> Thro
 
 
 def _heat(strand: Strand, evidence: SoakEvidence) -> Iterator[_Seen]:
-    intervals, thermometers = strand.intervals, figures.thermometers(evidence)
-    # A zone's first trip point may only wake its governor. Cooling devices tell whether it acted.
+    intervals = strand.intervals
     cooling = [
         t[2] for one in intervals for n, t in one.sensors.items() if n.startswith(channels.COOLING)
     ]
-    if cooling and not any(cooling):
-        thermometers = []
+    judge = partial(heat.alarm, trip_points_count=not cooling or any(cooling))
     for channel in evidence.channels:
-        if not channels.concerns(channel, strand.backend.chip):
+        name, is_own = channel.name, channels.concerns(channel, strand.backend.chip)
+        if not is_own or channels.shows_under_voltage(channel):
             continue
-        name, trip_c = channel.name, channel.limit
         peaks = {i: one.sensors[name][2] for i, one in enumerate(intervals) if name in one.sensors}
-        top = max(peaks.values(), default=0)
-        if channels.shows_throttling(channel) and top > 0:
-            slowed = [index for index, peak in peaks.items() if peak > 0]
-            if name.startswith(channels.THROTTLE):
-                yield _Seen("throttle_flag", slowed, f"{name} was raised")
-            else:
-                yield _Seen("cooling_state", slowed, f"{name} reached state {top:.0f}")
-        elif name in thermometers and trip_c and peaks and top >= trip_c:
-            hot = [index for index, peak in peaks.items() if peak >= trip_c]
-            detail = f"{name} reached {top:.0f} C, with a trip point of {trip_c:.0f} C"
-            yield _Seen("trip_point", hot, detail)
+        if peaks and (worst := judge(channel, max(peaks.values()))):
+            marked = [index for index, peak in peaks.items() if judge(channel, peak)]
+            yield _Seen(worst.sign, marked, worst.detail)
 
 
 def _low_clock(strand: Strand, evidence: SoakEvidence) -> Iterator[_Seen]:
