@@ -89,7 +89,7 @@ class Shapes:
         if source in self.dims:
             self.dims[target] = self.dims[source]
 
-    def _element(self, name: str) -> int:
+    def element(self, name: str) -> int:
         return int(self._types[name].tensor_type.elem_type)
 
     def _infer(self, node: onnx.NodeProto) -> None:
@@ -200,7 +200,7 @@ class Shapes:
             if result in self.dims:
                 dims = list(self.dims[result])
                 dims.insert(axis % (len(dims) + 1), turns)
-                self._set(name, self._element(result), dims)
+                self._set(name, self.element(result), dims)
 
     def _slice_scanned(
         self, node: onnx.NodeProto, outer: Sequence[str], inner: Sequence[str]
@@ -211,7 +211,7 @@ class Shapes:
         for source, target, axis in zip(outer, inner, axes, strict=False):
             if dims := list(self.dims.get(source, ())):
                 turns = dims.pop(axis % len(dims))
-                self._set(target, self._element(source), dims)
+                self._set(target, self.element(source), dims)
         return turns
 
     def _trip_count(self, node: onnx.NodeProto, body: onnx.GraphProto) -> int | None:

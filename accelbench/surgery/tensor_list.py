@@ -27,7 +27,7 @@ class Listed(Record, frozen=True, kw_only=True):
 
 class _Typed(Shapes):
     def dtype(self, name: str) -> str | None:
-        code = self._element(name) if name in self._types else 0
+        code = self.element(name) if name in self._types else 0
         return tensors.type_name(code) if code else None
 
 
