@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from accelbench import report_file, results_folder
+from accelbench import report_file
 from accelbench.cli import standings
 from accelbench.cli.export_csv import to_csv
 from accelbench.cli.export_markdown import to_markdown
 from accelbench.cli.flags import user_path
 from accelbench.errors import InputError, one_line
 from accelbench.exit_codes import DONE
-from accelbench.results_folder import Source
 from accelbench.textfile import read_text
 
 _KINDS = {"csv": "csv", "md": "markdown", "markdown": "markdown", "json": "json"}
@@ -36,12 +35,9 @@ def export_command(
     kind = _kind(kind, as_json, target)
     if each_batch and kind == "markdown":
         raise InputError("--batches is for CSV. Drop it, or use --format csv.")
-    found, entries = standings.load(_sources(reports), models, not without_power)
+    found, entries = standings.load(reports, models, not without_power)
     if not found.models and not found.soaks:
-        where = ", ".join(reports) or results_folder.DEFAULT
-        raise InputError(
-            found.unused[0].reason if found.unused else results_folder.nothing_in(where)
-        )
+        raise InputError(found.unused[0].reason if found.unused else standings.nothing_in(reports))
     for unused in found.unused:
         click.echo(f"bench: Not used: {unused.reason}", err=True)
     if kind == "csv":
@@ -86,19 +82,6 @@ def _kind(given: str | None, as_json: bool, target: Path | None) -> str:
             "or give --format."
         )
     return _KINDS[asked]
-
-
-def _sources(reports: Sequence[str]) -> Iterator[Source]:
-    if not reports:
-        yield from results_folder.find(Path(results_folder.DEFAULT))
-    for path in map(user_path, reports):
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Give reports, or folders that hold them.")
-        if path.is_dir():
-            prefix = f"{path}/" * (len(reports) > 1)
-            yield from (one._replace(name=prefix + one.name) for one in results_folder.find(path))
-        else:
-            yield Source(path, str(path))
 
 
 def _is_report(path: Path) -> bool:

@@ -7,9 +7,7 @@ from collections.abc import Iterator, Sequence
 import click
 from rich.console import Console
 
-from accelbench import results_folder
 from accelbench.cli import leaderboard_table, standings, terminal
-from accelbench.cli.flags import user_path
 from accelbench.cli.terminal import text
 from accelbench.exit_codes import DONE
 from accelbench.ranking.board import Board, Group
@@ -17,11 +15,9 @@ from accelbench.report_file import to_json
 
 
 def leaderboard_command(
-    results: str, models: Sequence[str], without_power: bool, as_json: bool
+    reports: Sequence[str], models: Sequence[str], without_power: bool, as_json: bool
 ) -> int:
-    folder = user_path(results)
-    results_folder.require_folder(folder)
-    found, _ = standings.load(results_folder.find(folder), models, not without_power)
+    found, _ = standings.load(reports, models, not without_power)
     if as_json:
         click.echo(to_json(found), nl=False)
         return DONE
@@ -39,7 +35,7 @@ def leaderboard_command(
         for line in standings.legend(found):
             out.print(text(line, "dim"))
     elif not found.soaks:
-        out.print(text(results_folder.nothing_in(folder)))
+        out.print(text(standings.nothing_in(reports)))
     return DONE
 
 

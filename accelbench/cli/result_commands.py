@@ -41,15 +41,16 @@ def visualize(folder: str | None, results: str | None, **flags: Any) -> int:
 
 
 @click.command()
+@_reports
 @_results
 @_models
 @_without_power
 @options.as_json
-def leaderboard(results: str | None, **flags: Any) -> int:
+def leaderboard(reports: tuple[str, ...], results: str | None, **flags: Any) -> int:
     """Rank the results in a folder of reports."""
     from accelbench.cli.leaderboard import leaderboard_command
 
-    return leaderboard_command("results" if results is None else results, **flags)
+    return leaderboard_command(_named(reports, results), **flags)
 
 
 @click.command()

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from accelbench import results_folder
-from accelbench.cli.flags import split_names
+from accelbench.cli.flags import split_names, user_path
 from accelbench.cli.terminal import number
 from accelbench.errors import InputError, one_line, suggest
 from accelbench.ranking import columns
@@ -34,9 +35,9 @@ class Standings(Record, frozen=True, kw_only=True):
 
 
 def load(
-    sources: Iterable[Source], models: Sequence[str], power: bool
+    reports: Sequence[str], models: Sequence[str], power: bool
 ) -> tuple[Standings, Sequence[Entry]]:
-    found = results_folder.combine(map(results_folder.read, sources))
+    found = results_folder.combine(map(results_folder.read, _sources(reports)))
     every, soaks = boards(found.entries, power), list(found.soaks)
     if models and (every or soaks):
         known = [board.model for board in every] + [one for soak in soaks for one in soak.subjects]
@@ -45,6 +46,26 @@ def load(
         soaks = [soak for soak in soaks if any(one.id in chosen for one in soak.subjects)]
     standings = Standings(with_power=power, models=every, soaks=soaks, unused=list(found.unused))
     return standings, found.entries
+
+
+def nothing_in(reports: Sequence[str]) -> str:
+    return results_folder.nothing_in(", ".join(reports) or results_folder.DEFAULT)
+
+
+def _sources(reports: Sequence[str]) -> Iterator[Source]:
+    usual = Path(results_folder.DEFAULT)
+    if not reports or [*map(Path, reports)] == [usual]:  # Before the first run, it is not there.
+        results_folder.require_folder(usual)
+        yield from results_folder.find(usual)
+        return
+    for path in map(user_path, reports):
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Give reports, or folders that hold them.")
+        if path.is_dir():
+            prefix = f"{path}/" * (len(reports) > 1)
+            yield from (one._replace(name=prefix + one.name) for one in results_folder.find(path))
+        else:
+            yield Source(path, str(path))
 
 
 def _named(name: str, known: Sequence[Subject]) -> list[Subject]:

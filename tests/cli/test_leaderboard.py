@@ -36,6 +36,16 @@ def lines_of(text):
     return list(csv.DictReader(io.StringIO(text)))
 
 
+def test_a_leaderboard_takes_reports_and_folders_as_export_does(bench, results):
+    save(bench.folder / "more", other=report("other"))
+    named = ("results/fast.json", "more", "--json")
+    shown = bench("leaderboard", *named).stdout
+    assert shown == bench("export", *named).stdout
+    (board,) = json.loads(shown)["models"]
+    devices = {row["values"]["device"] for group in board["groups"] for row in group["rows"]}
+    assert devices == {"fast", "other"}
+
+
 def test_the_terminal_gets_the_ranking_and_names_as_text(bench, results):
     out = bench("leaderboard").stdout
     first, second = re.findall(r"^ (\d) +(.*?) \(2 threads\) .* fp32 +1 +(\S+)", out, re.M)[:2]
@@ -56,7 +66,7 @@ def test_the_terminal_gets_the_ranking_and_names_as_text(bench, results):
 def test_a_narrow_terminal_loses_whole_columns_and_keeps_what_differs(results, monkeypatch):
     screen = Console(file=io.StringIO(), width=80, markup=False)
     monkeypatch.setattr(terminal, "console", lambda: screen)
-    leaderboard.leaderboard_command(str(results), ["mobilenetv2"], False, False)
+    leaderboard.leaderboard_command([str(results)], ["mobilenetv2"], False, False)
     out = screen.file.getvalue()
     assert "onnxruntime:npu" in out and "A wider terminal" in out
     assert terminal.number(SLOW.results[0].score.total) in out
@@ -69,7 +79,7 @@ def test_a_narrow_terminal_keeps_what_paced_runs_are_ranked_on(tmp_path, monkeyp
     save(tmp_path, a=report("a", model=own_model(), rate_hz=30, watts=4))
     screen = Console(file=io.StringIO(), width=width, markup=False)
     monkeypatch.setattr(terminal, "console", lambda: screen)
-    leaderboard.leaderboard_command(str(tmp_path), [], False, False)
+    leaderboard.leaderboard_command([str(tmp_path)], [], False, False)
     assert re.search(r"Batch .*P99 from due ms", screen.file.getvalue())
 
 
@@ -177,7 +187,7 @@ def test_markdown_renders_a_name_as_the_text_that_it_is(bench):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("leaderboard --results nowhere", "does not exist. Give --results"),
+        ("leaderboard --results nowhere", "does not exist. Give reports"),
         ("leaderboard --models mobilnet", "Did you mean mobilenetv2?"),
         ("export results/cut.json", "not valid JSON"),
         ("export -o all.xlsx", "End its name with .csv or .md"),

@@ -6,7 +6,7 @@ import io
 import pytest
 from msgspec.structs import replace
 
-from accelbench import request, results_folder
+from accelbench import request
 from accelbench.cli import standings
 from accelbench.cli.export_csv import to_csv
 from accelbench.cli.leaderboard import leaderboard_command
@@ -164,7 +164,7 @@ def test_csv_has_the_disclosure_as_text_and_a_reason_for_what_is_empty(tmp_path,
     gaps = {"timer_gaps": histogram_of([20_000_000] * 9 + [300_000_000]), "memory_seen": False}
     results = run(told, backend={"streams": 2}), run(backend={"name": "browser"}, timing=gaps)
     save(tmp_path, a=report("pi", *results))
-    found, entries = standings.load(results_folder.find(tmp_path), [], True)
+    found, entries = standings.load([str(tmp_path)], [], True)
     lines = list(csv.DictReader(io.StringIO(to_csv(found, entries, each_batch))))
     split, browser = lines[0], lines[-1]
     keys = ("streams", "cpu_nodes", "partitions", "precision_asked", "fallbacks", "conversions")
@@ -180,7 +180,7 @@ def test_csv_has_the_disclosure_as_text_and_a_reason_for_what_is_empty(tmp_path,
 def test_the_terminal_says_which_backend_a_remark_is_of(tmp_path, capsys):
     split = run({"placement": SPLIT}, device="cuda")
     save(tmp_path, a=report("pi", run(), split, run(backend={"streams": 2})))
-    leaderboard_command(str(tmp_path), [], False, False)
+    leaderboard_command([str(tmp_path)], [], False, False)
     out = capsys.readouterr().out
     assert "pi (onnxruntime:cuda, 2 threads): 1 node on the CPU (1 Det), 2 partitions" in out
     assert "pi (2 streams of 2 threads)" in out
