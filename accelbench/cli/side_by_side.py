@@ -12,6 +12,13 @@ from accelbench.cli.terminal import number, text
 from accelbench.report import Result
 
 _COLUMNS = 4  # More do not fit a terminal.
+CAUTION = "The machine may have changed between these. `bench compare` tests a difference."
+
+
+def invites_a_conclusion(results: Sequence[Result]) -> bool:
+    """Whether a model has figures on several backends."""
+    measured = [one.model.name for one in results if one.headline]
+    return len(set(measured)) < len(measured)
 
 
 def tables(results: Sequence[Result]) -> list[Table]:

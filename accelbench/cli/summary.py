@@ -41,6 +41,8 @@ def print_summary(report: Report, path: Path) -> None:
     for table in _overviews(report):
         out.print(table)
         out.print()
+    if side_by_side.invites_a_conclusion(report.results):
+        out.print(terminal.text(side_by_side.CAUTION, "dim"))
     print_warnings_and_path(report, path, stderr=False)
 
 

@@ -97,6 +97,7 @@ def test_two_backends_are_measured_and_shown_side_by_side(bench, relu):
     ratio = other["headline"]["qps"]["median"] / ours["headline"]["qps"]["median"]
     (row,) = [line for line in run.stdout.splitlines() if "against the first" in line]
     assert row.split()[-2:] == ["1.00x", f"{ratio:.2f}x"]
+    assert "`bench compare` tests a difference" in run.stdout
     for result in (ours, other):
         footprint = result["disclosure"]["footprint"]
         assert footprint["model_mb"] * 2**20 == relu.stat().st_size
