@@ -11,6 +11,7 @@ class BackendState(Record, frozen=True, kw_only=True):
     version: str | None = None
     reason: str | None = None  # Why it cannot be used.
     python: str | None = None  # If it is in another interpreter.
+    runner: str | None = None  # Which of the config's runners it is.
 
 
 class SensorState(Record, frozen=True, kw_only=True):

@@ -11,12 +11,14 @@ from msgspec.structs import replace
 
 from accelbench import __version__, identity, paths
 from accelbench.availability import BackendState, SensorState
-from accelbench.backends import ort_builds
+from accelbench.backends import ort_builds, registry
+from accelbench.backends.runner import COMMAND
+from accelbench.config import Config
 from accelbench.host import cpus
 from accelbench.job import PowerSettings
 from accelbench.report import Device, Record
 
-# Tested on replayed files and stand-ins only; docs/boards.md has the same list.
+# Tested on replayed files and stand-ins only; docs/hardware.md has the same list.
 NOT_RUN_ON_HARDWARE = [
     *("power-command", "plug", "rapl", "hwmon", "jetson", "pi-pmic", "pi-flags", "battery", "nvml"),
     *(
@@ -49,7 +51,10 @@ class Environment(Record, frozen=True, kw_only=True):
 
 
 def look(
-    power: PowerSettings, device_name: str | None, interpreters: Mapping[str, str]
+    power: PowerSettings,
+    device_name: str | None,
+    interpreters: Mapping[str, str],
+    runners: Mapping[str, dict[str, str]] | None = None,
 ) -> Environment:
     from accelbench.backends import survey as backends
     from accelbench.sensors.survey import Survey
@@ -59,12 +64,23 @@ def look(
         sensors, scored = survey.states(), survey.scored()
     return replace(
         glance(device_name),
-        backends=backends.states(interpreters),
+        backends=backends.states(interpreters, runners or {}, power.working_dir),
         backends_not_run_on_real_hardware=backends.not_run_on_hardware(),
         clash=ort_builds.clash(),
         sensors=sensors,
         scored_power=scored,
     )
+
+
+def runners_in(config: Config) -> dict[str, dict[str, str]]:
+    """The options with which a run would start each runner that the config names."""
+    given = registry.as_text(config.defaults.options or {})
+    others = {key: value for key, value in given.items() if key.lower() != COMMAND}
+    commands = dict(config.runners)
+    usual = next((value for key, value in given.items() if key not in others), None)
+    if usual and usual not in commands and "runner" in (config.defaults.backend or "runner"):
+        commands.setdefault("default", usual)  # Not named by its command, which may hold a secret.
+    return {name: {COMMAND: command, **others} for name, command in commands.items()}
 
 
 def glance(device_name: str | None) -> Environment:

@@ -34,7 +34,10 @@ def env_command(flags: SiteFlags, check_power: bool, watch: bool, snapshot: str 
     if flags.remote is None:
         site = flags.site(user)
         found = environment.look(
-            resolve.power_for(site, flags.meter), site.device_name, site.interpreters
+            resolve.power_for(site, flags.meter),
+            site.device_name,
+            site.interpreters,
+            environment.runners_in(user),
         )
         found = replace(found, meters=list(site.meters))
     else:
@@ -62,9 +65,12 @@ def _ask_daemon(flags: SiteFlags) -> Environment:
     return msgspec.json.decode(reply.json, type=Environment)
 
 
-def _usable(backend: BackendState) -> str:
+def _described(backend: BackendState) -> str:
+    if backend.runner is not None:
+        return f"runner {backend.runner}: {backend.reason or backend.version}"
     where = f", in {backend.python}" if backend.python else ""
-    return f"{backend.name} {backend.version} on {', '.join(backend.devices)}{where}"
+    usable = f"{backend.name} {backend.version} on {', '.join(backend.devices)}{where}"
+    return backend.reason or usable
 
 
 def _grouped(labels: list[str]) -> str:
@@ -86,7 +92,7 @@ def _print(found: Environment) -> None:
         ("Versions", ", ".join(f"{name} {version}" for name, version in found.versions.items())),
         ("Cache", found.cache),
     ]
-    rows += [("Backend", one.reason or _usable(one)) for one in found.backends]
+    rows += [("Backend", _described(one)) for one in found.backends]
     if untried := found.backends_not_run_on_real_hardware:
         rows.append(("", f"Not yet run on real hardware: {_grouped(untried)}."))
     if found.clash:

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from support import models, sysfs
+from support.runners import FAULTY
 from support.runs import python_meter
 
 
@@ -29,6 +30,24 @@ def test_env_blames_only_the_vendors_runtime_that_crashes(bench):
     found = {one["name"]: one for one in json.loads(bench("env", "--json").stdout)["backends"]}
     assert "cannot run tensorrt" in found["tensorrt"]["reason"]
     assert "sophgo is not installed" in found["sophgo"]["reason"]
+
+
+@pytest.mark.slow
+def test_env_starts_the_runners_that_the_config_names(bench):
+    (script := bench.folder / "mine").write_text(f'#!/bin/sh\nexec {FAULTY} "$@"\n')
+    script.chmod(0o755)
+    config = {
+        "runners": {"npu": "./mine", "gone": "./absent"},
+        "defaults": {"backend": "runner", "options": {"command": "./mine password=hunter2"}},
+    }
+    (bench.folder / "lab.json").write_text(json.dumps(config))
+    run = bench("env", "--config", "lab.json", "--json")
+    backends = json.loads(run.stdout)["backends"]
+    found = {one["runner"]: one for one in backends if one["name"] == "runner"}
+    assert found.keys() == {"default", "npu", "gone"}
+    assert found["npu"]["version"] and found["npu"]["reason"] is found["default"]["reason"] is None
+    assert "no runner at ./absent" in found["gone"]["reason"]
+    assert "hunter2" not in run.stdout
 
 
 def test_env_reads_a_replayed_board(bench):
