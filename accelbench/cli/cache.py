@@ -13,7 +13,8 @@ from msgspec.structs import asdict
 from accelbench import paths
 from accelbench.backends import conversions
 from accelbench.cli import terminal
-from accelbench.cli.models import official_entries, progress_of
+from accelbench.cli.models import official_entries
+from accelbench.cli.progress import progress_of
 from accelbench.cli.terminal import number, text
 from accelbench.errors import InputError
 from accelbench.exit_codes import DONE

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from accelbench import config
 from accelbench.backends import interpreters
 from accelbench.cli import flags, terminal
-from accelbench.cli.models import progress_of
+from accelbench.cli.progress import progress_of
 from accelbench.cli.source import source_of
 from accelbench.errors import InputError
 from accelbench.exit_codes import ANSWER_IS_NO, DONE

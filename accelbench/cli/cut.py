@@ -43,7 +43,7 @@ def cut(
     `bench inspect MODEL --tensors` lists the names, and marks where the model parts cleanly.
     """
     from accelbench.cli import flags, stopping
-    from accelbench.cli.models import progress_of
+    from accelbench.cli.progress import progress_of
     from accelbench.cli.source import source_of
     from accelbench.report_file import to_json
     from accelbench.surgery import cut as cutting

@@ -2,34 +2,30 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from accelbench import config
-from accelbench.cli import progress, terminal
+from accelbench.cli import terminal
 from accelbench.cli.flags import split_names, user_path
+from accelbench.cli.progress import progress_of
 from accelbench.cli.terminal import number
 from accelbench.errors import InputError
 from accelbench.exit_codes import ANSWER_IS_NO, DONE
 from accelbench.measure import rules
-from accelbench.protocol import Event
 from accelbench.report import Weights
 from accelbench.report_file import to_json
 from accelbench.request import find_models
 from accelbench.zoo import cache, catalogue
 from accelbench.zoo.catalogue import Entry
-from accelbench.zoo.digests import OnProgress
 from accelbench.zoo.room import MB, NoRoomError
 
 _LISTED = (
     *("name", "tier", "domain", "task", "parameters", "macs"),
     *("size_bytes", "sha256", "published", "reference"),
 )
-_REDRAW_S = 0.1
 _ROOMY_WIDTH = 91
 
 
@@ -109,17 +105,3 @@ def _weights(word: str) -> Weights:
         return config.validate({"weights": word}, config.Defaults).weights or "seeded"
     except config.BadKey as error:
         raise InputError(f"--weights: {error.problem}") from None
-
-
-@contextmanager
-def progress_of(subject: str) -> Iterator[OnProgress]:
-    shown_at = 0.0
-    with progress.display() as show:
-
-        def on_progress(doing: str, done: float) -> None:
-            nonlocal shown_at
-            if done == 0 or time.monotonic() - shown_at >= _REDRAW_S:
-                shown_at = time.monotonic()
-                show(Event(number=0, kind="progress", text=f"{subject}: {doing}", done=done))
-
-        yield on_progress

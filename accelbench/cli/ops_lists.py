@@ -13,8 +13,8 @@ from accelbench.backends import ort_required, paddlelite
 from accelbench.backends.base import CannotRunError
 from accelbench.backends.paddlelite import tailoring
 from accelbench.cli import flags
-from accelbench.cli.models import progress_of
 from accelbench.cli.ops_table import graph_of, labelled
+from accelbench.cli.progress import progress_of
 from accelbench.errors import InputError, one_line, suggest
 from accelbench.exit_codes import ANSWER_IS_NO, DONE
 from accelbench.report_file import to_json

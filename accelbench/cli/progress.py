@@ -16,11 +16,13 @@ from rich.text import Text
 
 from accelbench.errors import one_line
 from accelbench.protocol import Event
+from accelbench.zoo.digests import OnProgress
 
 Show = Callable[[Event | None], None]  # None comes a few times a second, to move a bar.
 
 _QUIET_PREPARING_S = 5.0
 _REDRAW_S = 1.0  # Drawing takes CPU time from the model that is being measured.
+_REPORT_EVERY_S = 0.1
 
 _log = structlog.wrap_logger(
     structlog.PrintLogger(sys.stderr),
@@ -46,6 +48,20 @@ def display() -> Iterator[Show]:
     finally:
         with suppress(OSError):
             live.stop()
+
+
+@contextmanager
+def progress_of(subject: str) -> Iterator[OnProgress]:
+    shown_at = 0.0
+    with display() as show:
+
+        def on_progress(doing: str, done: float) -> None:
+            nonlocal shown_at
+            if done == 0 or time.monotonic() - shown_at >= _REPORT_EVERY_S:
+                shown_at = time.monotonic()
+                show(Event(number=0, kind="progress", text=f"{subject}: {doing}", done=done))
+
+        yield on_progress
 
 
 class _Lines:

@@ -47,11 +47,11 @@ def prune(
 ) -> int:
     """Simplify a model for a chip, and check that its answers stay the same."""
     from accelbench.cli import flags, stopping
-    from accelbench.cli.models import progress_of
+    from accelbench.cli.progress import progress_of
     from accelbench.cli.source import source_of
     from accelbench.report_file import to_json
-    from accelbench.surgery.files import Target
     from accelbench.surgery.pruning import job, wishes
+    from accelbench.surgery.target import Target
 
     with stopping.like_ctrl_c(), progress_of(model) as on_progress:
         source = source_of(model, shape, inputs, weights, on_progress)

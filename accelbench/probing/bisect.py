@@ -33,8 +33,9 @@ from accelbench.probing.suite import Progress
 from accelbench.report import Reason
 from accelbench.surgery import weights
 from accelbench.surgery.activations import RunError, Tap
-from accelbench.surgery.files import Source, Target
+from accelbench.surgery.files import Source
 from accelbench.surgery.record import Edit
+from accelbench.surgery.target import Target
 
 WRONG = "wrong_output"
 _MOST_ADDED = 32  # Nodes after the fault, to make it show.

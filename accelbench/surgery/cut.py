@@ -24,10 +24,11 @@ from accelbench.report import Check, Model, NullReasons, Record
 from accelbench.surgery import cut_model, cut_plan, files, fixed_batch, names, saved_inputs
 from accelbench.surgery.activations import RunError, Tap
 from accelbench.surgery.cut_model import Part
-from accelbench.surgery.files import Source, Target
+from accelbench.surgery.files import Source
 from accelbench.surgery.record import Edit
 from accelbench.surgery.sizes import Sizes
 from accelbench.surgery.subgraph import Wiring
+from accelbench.surgery.target import Target
 from accelbench.zoo.digests import OnProgress
 
 # The items in each call, by batch. Sizes are learnt at 1 and 2, so 3 puts them to the test.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from accelbench.errors import InputError
 from accelbench.graph import declared, flatten, walk
+from accelbench.graph.opsets import drop_unused
 from accelbench.graph.schema import onnx
 
 _MEASURES = ("Shape", "Size")
@@ -142,7 +143,7 @@ class Wiring:
         notes = source.quantization_annotation
         graph.quantization_annotation.extend(one for one in notes if one.tensor_name in kept)
         model.functions.extend(_called(graph, self.model.functions))
-        _drop_unused_opsets(model)
+        drop_unused(model)
         return model
 
     def up_to(self, ends: Sequence[str], also: Collection[str] = ()) -> onnx.ModelProto:
@@ -233,11 +234,3 @@ def _called(
         for node in walk.nodes(pending.pop()):
             pending += bodies.pop((node.domain, node.op_type), [])
     return [one for one in functions if (one.domain, one.name) not in bodies]
-
-
-def _drop_unused_opsets(model: onnx.ModelProto) -> None:
-    """A converter may refuse a domain that it does not know, though no node is in it."""
-    used = {"", "ai.onnx", *(node.domain for node in walk.every_node(model))}
-    for index in reversed(range(len(model.opset_import))):
-        if model.opset_import[index].domain not in used:
-            del model.opset_import[index]

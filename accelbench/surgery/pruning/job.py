@@ -17,10 +17,11 @@ from accelbench.host.headroom import MB, Headroom
 from accelbench.measure.figures import check_of
 from accelbench.measure.reference import NoReference
 from accelbench.report import Check, NullReasons, Record
-from accelbench.surgery.files import Source, Target
+from accelbench.surgery.files import Source
 from accelbench.surgery.pruning import checking
 from accelbench.surgery.pruning.transform import Wishes, operators, transform
 from accelbench.surgery.record import Edit
+from accelbench.surgery.target import Target
 
 
 class Pruned(Record, frozen=True, kw_only=True):
