@@ -7,7 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from accelbench import report_file, results_folder
+from accelbench.comparing import saved
 
+from support.diagnoses import WRONG, diagnosis
 from support.reports import report, result, save
 
 GOOD = report("Pi é", watts=5)
@@ -108,3 +110,14 @@ def test_a_copy_counts_once_and_hidden_files_not_at_all(tmp_path):
     assert [one.reason for one in found.unused] == [
         "a (1).json is a copy of a.json, and counts once."
     ]
+
+
+def test_a_comparison_is_passed_over_and_a_diagnosis_is_listed_once(tmp_path):
+    run = saved.Run("good.json", GOOD, GOOD.results[0])
+    wrong = diagnosis(check=WRONG, observation=None, operators=None)
+    studies = {"compared": saved.compare(GOOD, run, run, 1.0, None), "why": wrong, "why (1)": wrong}
+    found = read(save(tmp_path, good=GOOD, **studies))
+    (listed,) = found.diagnoses
+    assert (listed.file, listed.frame_ms, len(found.entries)) == ("why.json", None, 1)
+    assert "outputs are wrong" in listed.summary
+    assert [one.file for one in found.unused] == ["why (1).json"]

@@ -26,6 +26,7 @@ from accelbench.errors import InputError, one_line
 from accelbench.job import BackendChoice
 from accelbench.measure.feeds import Tensors
 from accelbench.report import Reason
+from accelbench.terminal_codes import without_escapes
 
 # Read at import; without it the runtime uploads usage data, on Linux too.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -232,5 +233,5 @@ def _runtime_log() -> Iterator[list[str]]:
             os.dup2(stderr, 2)
             os.close(stderr)
         file.seek(0)
-        text = re.sub(r"\x1b\[[0-9;]*m", "", file.read().decode(errors="replace"))
+        text = without_escapes(file.read().decode(errors="replace"))
     lines += [said for _, said in sorted(_LOGGED.findall(text), key=lambda found: found[0])]

@@ -133,6 +133,29 @@ class Trial:
         return max(np.nan_to_num(errors, nan=np.inf))
 
 
+@pytest.mark.parametrize("vendor", sorted(set(SUFFIXES) - {"sophgo"}))
+def test_the_stages_of_a_call_move_the_inputs_compute_and_move_the_outputs(vendor, picture):
+    trial = Trial(convert(vendor, picture), picture)
+    with trial.session() as session:
+        session.bind(first := trial.feed(0))()
+        session.bind(second := trial.feed(1))
+        gc.collect()
+        stages = session.stages()
+        stages.prepare(), stages.run()
+        assert trial.compare(session.outputs(), first) < EXACT
+        stages.read_back()
+        assert trial.compare(session.outputs(), second) < EXACT
+        assert stages.in_call
+
+
+def test_a_runtime_that_moves_tensors_inside_its_call_has_no_stages(picture):
+    trial = Trial(convert("sophgo", picture), picture)
+    with trial.session() as session:
+        session.bind(trial.feed(0))
+        assert session.stages().run is None
+        assert "inside its one call" in session.stages().why_not
+
+
 def case(name, vendor, limit, image=None, features=None, scores=None, **options):
     ends = {"image": image or {}, "map": features or {}, "head/scores": scores or {}}
     return pytest.param(vendor, ends, options, limit, id=f"{vendor}-{name}")

@@ -24,9 +24,7 @@ def analyse(
     profiling, found = None, []
     if profile:
         executed = profile.executed
-        times_ms, profiling = overhead.remove(
-            executed, profile.calls, profile.plain_ns, profile.profiled_ns
-        )
+        times_ms, profiling = overhead.remove(profile)
         work = costs.of_executed(executed, graph.nodes)
         rows = roofline.rows(executed, work, times_ms, profiling.plain_ms, roofs, _QUEUED)
         found = signs.find(executed, rows, profiling, roofs, profile.outputs)
@@ -98,24 +96,24 @@ def _doubts(
                 "The estimate is above the measured time, so it is no bound here: the runtime does "
                 "less work than was counted, or the machine was slower while the roofs were taken."
             )
-    beaten = [
-        row
-        for row in rows
-        if row.time_ms is not None
-        and (row.estimate_ms or 0) > _BEATEN * row.time_ms + _RESOLUTION_MS
-    ]
-    if beaten:
-        yield (
-            f"{signs.counted(len(beaten), 'operator')} ran quicker than estimated, by a cache, a "
-            "cheaper algorithm or a better kernel than the calibration models had."
-        )
     if profiling and profiling.reported_ms > _UNLIKE * profiling.profiled_ms:
         yield (
             "Other processes took the core while operators were timed, so the long operators' "
             "shares are too high, and the short ones' too low."
+        )
+    elif beaten := sum(map(_beats_its_estimate, rows)):
+        yield (
+            f"{signs.counted(beaten, 'operator')} ran quicker than estimated, by a cache, a "
+            "cheaper algorithm or a better kernel than the calibration models had."
         )
     if profiling and not 1 / _UNLIKE < profiling.plain_ms / measured_ms < _UNLIKE:
         yield (
             f"Operators' times and shares are of a call of {profiling.plain_ms:.3g} ms, and the "
             f"measured one took {measured_ms:.3g} ms."
         )
+
+
+def _beats_its_estimate(row: Operator) -> bool:
+    if row.time_ms is None or row.estimate_ms is None:
+        return False
+    return row.estimate_ms > _BEATEN * row.time_ms + _RESOLUTION_MS

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from accelbench.backend_findings import Executed
 from accelbench.diagnosis.operators import stopwatch
+from accelbench.diagnosis.operators.profiling import Profile
 from accelbench.operator_evidence import Profiling
 
 # What it costs inside an operator's time, at most, over what it costs between two operators.
@@ -13,14 +13,13 @@ _INSIDE_OVER_BETWEEN = 4
 _INSIDE_OVER_QUICKEST = 2  # And over the quickest operator's whole time, which holds it too.
 
 
-def remove(
-    executed: Sequence[Executed], calls: int, plain_ns: float, profiled_ns: float
-) -> tuple[list[float | None], Profiling]:
+def remove(profile: Profile) -> tuple[list[float | None], Profiling]:
     """Each operator's milliseconds, which add up to no more than the plain call.
 
     The cost is the same for every turn of every operator, so an excess is first taken evenly. What
     is left beyond that is the machine's drift, which slows all in proportion.
     """
+    executed, calls, plain_ns, profiled_ns, _, floor_ns = profile
     reported = {n: stopwatch.quick(one.times_ns) for n, one in enumerate(executed) if one.times_ns}
     turns = {index: executed[index].turns for index in reported}
     total_ns = sum(reported.values())
@@ -31,11 +30,13 @@ def remove(
         part = sum(turns.values()) / sum(one.turns for one in executed)
         excess_ns = max(excess_ns, (profiled_ns - plain_ns) * part)
     by_turn = [(reported[index] / turns[index], turns[index]) for index in reported]
+    quickest_ns = min(by_turn, default=(0, 0))[0]
     each_ns = min(
         _level(by_turn, excess_ns),
         _INSIDE_OVER_BETWEEN * between_ns,
-        _INSIDE_OVER_QUICKEST * min(by_turn, default=(0, 0))[0],
+        _INSIDE_OVER_QUICKEST * quickest_ns,
     )
+    each_ns = max(each_ns, min(floor_ns, quickest_ns))  # Noise may hide the excess.
     own = {index: max(0.0, reported[index] - each_ns * turns[index]) for index in reported}
     scale = min(1.0, plain_ns / (sum(own.values()) or 1))
     kept_ns = scale * sum(own.values())

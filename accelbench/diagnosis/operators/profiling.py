@@ -31,6 +31,7 @@ class Profile(NamedTuple):
     plain_ns: float
     profiled_ns: float
     outputs: list[Operand]
+    floor_ns: float = 0.0  # The least that the profiler adds to an operator's time, if known.
 
 
 def take(backend: Backend, work: Work, nodes: int, step: Callable[[], None]) -> Profile:

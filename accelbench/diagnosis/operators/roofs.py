@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -25,6 +26,7 @@ _FILLED_S = 3e-3  # A call that is shorter may not have filled a large device.
 _BATCHES = (1, 4, 16, 64)
 _STEP = 4  # Between working sets.
 _SMALLEST_ROWS = 4
+_FLOOR_LAPS = 4
 
 
 def measure(backend: Backend, models: Calibrations, like: Work, step: Callable[[], None]) -> Roofs:
@@ -41,6 +43,19 @@ def measure(backend: Backend, models: Calibrations, like: Work, step: Callable[[
         dispatch_ms=1e3 * more_s if more_s > 0 else None,
         null_reasons={} if more_s > 0 else {"dispatch_ms": "more operators took no longer"},
     )
+
+
+def profiler_floor_ns(backend: Backend, models: Calibrations, like: Work, roofs: Roofs) -> float:
+    """What the profiler reports of an operator that does next to nothing, beyond its true time."""
+    work = _work(models.many, 1, like)
+    profiler = backend.profiler(replace(work, model=backend.convert(work)))
+    for _ in range(_FLOOR_LAPS):
+        stopwatch.time_calls(profiler.call, _LEAST_CALLS, None)
+        profiler.lap()
+    times = [min(one.times_ns) for one in profiler.finish() if one.times_ns]
+    if len(times) < models.many.work:  # They were compiled into one.
+        return 0.0
+    return max(0.0, statistics.median(times) - 1e6 * (roofs.dispatch_ms or 0))
 
 
 def _bandwidths(bench: _Bench, models: Calibrations, call_s: float) -> list[Bandwidth]:
@@ -90,7 +105,7 @@ class _Bench:
 
     def seconds(self, model: Calibration, batch: int = 1) -> float:
         self._step()
-        work = self._work(model, batch)
+        work = _work(model, batch, self._like)
         if model.path not in self._converted:
             self._converted[model.path] = self._backend.convert(work)
         with closing(self._backend.load(replace(work, model=self._converted[model.path]))) as own:
@@ -109,28 +124,29 @@ class _Bench:
         is_alone = choice.threads == 1 and self._backend.kind.device(choice).hardware == "cpu"
         return min(stopwatch.time_calls(call, calls, typical_ns if is_alone else None))
 
-    def _work(self, model: Calibration, batch: int) -> Work:
-        def feed() -> Tensors:
-            shapes = model.inputs.items()
-            return {name: np.full((batch, *own[1:]), 0.5, model.dtype) for name, own in shapes}
 
-        path = Path(model.path)
-        (scratch := path.with_suffix("")).mkdir(exist_ok=True)
-        return Work(
-            model=Artifact(
-                path=model.path,
-                files=[model.path],
-                sha256=model.sha256,
-                size_bytes=path.stat().st_size,
-            ),
-            precision=model.precision,
-            feed=feed,
-            scratch=scratch,
-            tell=self._like.tell,
-            batch=batch,
-            inputs=[
-                ModelInput(name=name, dtype=model.dtype, shape=shape, batch_axis=0, values="0.5")
-                for name, shape in model.inputs.items()
-            ],
-            outputs=[Declared(name="y", dtype=model.dtype, shape=["batch", *model.output[1:]])],
-        )
+def _work(model: Calibration, batch: int, like: Work) -> Work:
+    def feed() -> Tensors:
+        shapes = model.inputs.items()
+        return {name: np.full((batch, *own[1:]), 0.5, model.dtype) for name, own in shapes}
+
+    path = Path(model.path)
+    (scratch := path.with_suffix("")).mkdir(exist_ok=True)
+    return Work(
+        model=Artifact(
+            path=model.path,
+            files=[model.path],
+            sha256=model.sha256,
+            size_bytes=path.stat().st_size,
+        ),
+        precision=model.precision,
+        feed=feed,
+        scratch=scratch,
+        tell=like.tell,
+        batch=batch,
+        inputs=[
+            ModelInput(name=name, dtype=model.dtype, shape=shape, batch_axis=0, values="0.5")
+            for name, shape in model.inputs.items()
+        ],
+        outputs=[Declared(name="y", dtype=model.dtype, shape=["batch", *model.output[1:]])],
+    )

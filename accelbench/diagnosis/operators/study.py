@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -45,8 +46,11 @@ def study(
             why["roofs"] = ready.why_no_calibrations
     except Exception as error:
         why["roofs"] = f"a calibration model did not run: {backend.failure(error).detail}"
-    finally:
-        shutil.rmtree(plan.folder, ignore_errors=True)
+    if profile and models and measured:
+        with suppress(Exception):  # The difference between the calls still shows the cost.
+            floor_ns = roofs.profiler_floor_ns(backend, models, work, measured)
+            profile = profile._replace(floor_ns=floor_ns)
+    shutil.rmtree(plan.folder, ignore_errors=True)
     found = analysis.analyse(ready.graph, profile, measured, measured_ms, why)
     notes = list(found.notes)
     if measured and models and models.outgrows_caches is False:

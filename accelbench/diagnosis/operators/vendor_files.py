@@ -13,10 +13,10 @@ from typing import Any
 from accelbench import textfile
 from accelbench.errors import InputError, one_line
 from accelbench.operator_evidence import VendorFigure
+from accelbench.terminal_codes import without_escapes
 
 _LIMIT_MB = 16
 _MOST_NAMED, _LONGEST_NAME = 500, 160
-_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _NUMBER = r"(\d{1,15}(?:\.\d{1,20})?)"
 _ESTIMATE = re.compile(
     rf"FPS *= *{_NUMBER}, *latency *= *{_NUMBER} *us(?:, *DDR *= *(\d{{1,18}}) *bytes)?"
@@ -55,7 +55,7 @@ def read_all(paths: Sequence[Path]) -> list[VendorFigure]:
 
 def read(path: Path) -> VendorFigure:
     text = textfile.read_text(path, "vendor's output", _LIMIT_MB)
-    text = _COLOURS.sub("", text).replace("\t", " ").replace("\xa0", " ")
+    text = without_escapes(text).replace("\t", " ").replace("\xa0", " ")
     try:
         return _figure(text, one_line(path.name, _LONGEST_NAME))
     except _UnreadableError as error:

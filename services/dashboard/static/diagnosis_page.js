@@ -35,6 +35,7 @@ const DiagnosisPage = (() => {
     const { entry, backend } = found;
     const title = `Diagnosis of ${entry.model} on ${entry.device}`;
     const measured = found.frame_ms != null;
+    const doubts = found.notes.filter((one) => !found.operators?.notes.includes(one));
     return {
       title,
       head: [h("h1", title), h("p.lede", [
@@ -52,7 +53,7 @@ const DiagnosisPage = (() => {
           board(found),
           trials(found.trials),
         ],
-        found.notes.length > 0 && section("Doubts", Dom.list(found.notes.map(worded))),
+        doubts.length > 0 && section("Doubts", Dom.list(doubts.map(worded))),
         h("div.columns", conditions(found), sources(found.sources)),
         section("Reproduce it",
           found.command && [note("As recorded by the diagnosis's author. Read it before you run it:"), Dom.command(found.command)],
@@ -73,9 +74,9 @@ const DiagnosisPage = (() => {
     section(["Findings", all.length > 1 && h("small", "Strongest first. Their shares may overlap.")],
       all.length === 0 ? note("None. With no evidence there is no finding, and no advice.")
         : all.map((one) => h("div.card.finding",
-          h("div.chips", badge(CLASSES[one.class], "first"), h("h3", Format.capital(spaced(one.kind))),
+          h("div.chips", badge(CLASSES[one.class], "first"),
             h("span.stake", shown(one, "share_percent", (share) => [h("b", percent(share)), " of a frame"]))),
-          h("p", worded(sentence(one.summary))),
+          h("h3", worded(one.summary)),
           Dom.list(one.evidence.map(({ text, source }) => [worded(sentence(text)), " ", badge(source)])))));
 
   function experiment(found) {
@@ -123,7 +124,7 @@ const DiagnosisPage = (() => {
     const slow = stretches.length > 0;
     const figure = (value) => (value == null ? Format.missing("it never moved, or was not read then") : number(value));
     return section(["The board", h("small", slow
-      ? `Shaded: ${Format.whole(stretches.length)} slow, which cost ${percent(resources.stretches_percent)} of the time.` : "No stretch was slow.")],
+      ? `Shaded: ${Format.whole(stretches.length)} slow stretch${stretches.length === 1 ? "" : "es"}, which cost ${percent(resources.stretches_percent)} of the time.` : "No stretch was slow.")],
     h("div.charts.pairs", Object.entries(UNITS).map(chart)),
     relations.length > 0 && h("details", { open: slow }, h("summary", "Each signal over the window"),
       table("Signals", ["Signal", "Unit", "Mean#", "Least#", "Most#", ...(slow ? ["When slow#", "Otherwise#", "Correlation#"] : [])],
