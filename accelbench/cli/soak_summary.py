@@ -14,9 +14,9 @@ from accelbench.cli import terminal
 from accelbench.cli.summary import model_label
 from accelbench.cli.terminal import number, text
 from accelbench.report import Latency
-from accelbench.soak.findings import count, span
 from accelbench.soak_evidence import Strand
 from accelbench.soak_report import Column, Estimate, Soak, SoakModel, SoakReport
+from accelbench.wording import count, span
 
 _STYLES = {"passed": "bold green", "failed": "bold red"}
 _MOST_GAPS = 5

@@ -11,6 +11,7 @@ from accelbench.measure import channels, heat
 from accelbench.soak import figures, trends
 from accelbench.soak_evidence import SoakEvidence, Strand
 from accelbench.soak_report import Finding, Sign, SoakModel, Throttling
+from accelbench.wording import count
 
 _CLOCK_FALL = 0.05
 _CLOCK_LOW_INTERVALS, _CLOCK_LOW_SHARE = 3, 0.02
@@ -25,17 +26,6 @@ class _Seen(NamedTuple):
     sign: Sign
     indices: list[int]
     detail: str
-
-
-def span(seconds: float) -> str:
-    for unit, size, least in (("d", 86400, 4), ("h", 3600, 2), ("min", 60, 2)):
-        if seconds >= least * size:
-            return f"{round(seconds / size, 1):g} {unit}"
-    return f"{round(seconds, 1):g} s"
-
-
-def count(number: int, noun: str, plural: str = "s") -> str:
-    return f"{number:,} {noun}{plural * (number != 1)}"
 
 
 def throttling(strand: Strand, model: SoakModel, evidence: SoakEvidence) -> Throttling | str:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from accelbench.measure import rules
 from accelbench.measure.histogram import PERCENTILES
-from accelbench.soak.findings import count, span
 from accelbench.soak_evidence import SoakEvidence
 from accelbench.soak_report import Finding, LimitCheck, SoakModel, Verdict
+from accelbench.wording import count, span
 
 _DONE_SHARE = 0.999
 _LEAST_COVERED_PERCENT = 90
