@@ -50,12 +50,12 @@ class SiteFlags:
         return Config() if self.config is None else config.load(user_path(self.config))
 
     def name(self, user: Config) -> str | None:
-        return _section(Config, device_name=self.device_name).device_name or user.device_name
+        return section(Config, device_name=self.device_name).device_name or user.device_name
 
     def site(self, user: Config) -> Site:
         require_sysroot()
         enabled = False if self.no_power else True if self.power_command else None
-        power = _section(
+        power = section(
             PowerSection, enabled=enabled, command=self.power_command, scope=self.power_scope
         )
         site = resolve.site(user, power, self.name(user), Path.cwd())
@@ -124,7 +124,7 @@ class MeasureFlags(SiteFlags):
         return list(map(user_path, _at_commas(self.artifact))) or list(map(Path, self.artifact))
 
     def spec(self, user: Config) -> JobSpec:
-        overrides = _section(
+        overrides = section(
             ModelSection,
             backend=",".join(self.backend) if self.backend else None,
             options=backend_options(self.option),
@@ -134,7 +134,7 @@ class MeasureFlags(SiteFlags):
             streams=self.streams,
             threads=self.threads,
             batches=self.batches,
-            inputs=_shape_keys(self.shape),
+            inputs=shape_keys(self.shape),
             min_seconds=self.min_seconds,
             min_calls=self.min_calls,
             repeats=self.repeats,
@@ -142,7 +142,7 @@ class MeasureFlags(SiteFlags):
             rate_hz=self.rate,
             cool_down_seconds=self.cool_down,
         )
-        soak = config.overlay(user.soak, _section(SoakSection, duration_seconds=self.duration))
+        soak = config.overlay(user.soak, section(SoakSection, duration_seconds=self.duration))
         config_path, inputs, reference = (
             None if text is None else user_path(text)
             for text in (self.config, self.inputs, self.reference)
@@ -192,11 +192,11 @@ def _at_commas(values: Sequence[str]) -> list[str]:
 
 
 def shapes(values: Sequence[str]) -> dict[str, list[int]]:
-    inputs = _section(ModelSection, inputs=_shape_keys(values)).inputs or {}
+    inputs = section(ModelSection, inputs=shape_keys(values)).inputs or {}
     return {name: entry.shape or [] for name, entry in inputs.items()}
 
 
-def _shape_keys(values: Sequence[str]) -> dict[str, dict[str, str]]:
+def shape_keys(values: Sequence[str]) -> dict[str, dict[str, str]]:
     pairs = _pairs("--shape", values, "NAME=1x3x224x224")
     return {name: {"shape": shape} for name, shape in pairs.items()}
 
@@ -220,7 +220,7 @@ def _pairs(
     return pairs
 
 
-def _section(kind: type[S], **values: Any) -> S:
+def section(kind: type[S], **values: Any) -> S:
     given = {key: value for key, value in values.items() if value is not None}
     try:
         return config.validate(given, kind)

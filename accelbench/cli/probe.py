@@ -66,13 +66,13 @@ def probe(
     if save is not None and (given := _given(running | {"--precision": precision})):
         raise InputError(f"--save writes the tiny models as they are, and runs none. Drop {given}.")
     names = flags.split_names(models) if models else ["all"]
-    settings = flags._section(
+    settings = flags.section(
         ModelSection,
         backend=",".join(backend) or None,
         options=flags.backend_options(option),
         python=python,
         precision=precision,
-        inputs=flags._shape_keys(shape),
+        inputs=flags.shape_keys(shape),
     )
     config_path = None if config is None else flags.user_path(config)
     requests = asked.requests(names, settings, config_path, runs=save is None)
