@@ -141,7 +141,7 @@ def _span_s(resources: Resources) -> float:
 
 def _trials(found: Diagnosis) -> Iterator[str]:
     """Those that no finding or experiment tells of."""
-    cited = [one.change for one in (*found.findings, *filter(None, [found.experiment]))]
+    cited = [one.change for one in found.findings] + [found.experiment and found.experiment.change]
     for trial in (one for one in found.trials if one.change not in cited):
         if trial.change_percent is None:
             outcome = f"it does not count, since {trial.null_reasons.get('change_percent')}"

@@ -26,8 +26,10 @@ _BOUNDARIES: dict[SourceName, str] = {
 
 
 def conclude(header: Header, case: Case) -> Diagnosis:
+    begun = {key: getattr(header, key) for key in Header.__struct_fields__ if key != "format"}
     bare = Diagnosis(
-        **{key: getattr(header, key) for key in Header.__struct_fields__} | {"format": FORMAT},
+        **begun,
+        format=FORMAT,
         model=case.model,
         backend=case.backend,
         batch=case.batch,
@@ -98,6 +100,8 @@ def _notes(
             f"Slow stretches took {record.stretches_percent:.0f}% of the time, and no signal "
             "that is read here moved with them."
         )
+    if case.operators and case.backend.threads > case.usable_threads:
+        yield f"Operators and roofs were timed with one thread a core: {case.usable_threads}."
     cited = [one.change for one in found]
     for trial in case.trials:
         is_doubted = trials.is_about_sharing(trial) and trial.change not in cited

@@ -35,7 +35,8 @@ def find(case: Case, observed: Observation, resources: Resources) -> list[Findin
         (_tier(one), replace(one, share_percent=one.share_percent and one.share_percent * factor))
         for group, factor in (
             (system, 1.0),
-            (runtime, left),
+            (proven, 1.0),  # Their trials met the same system.
+            ([one for one in runtime if not one.change], left),
             (_large(cpu_io_findings(case, observed, split)), left),
             (_large(model_findings(case, call)), left * unexplained),
         )

@@ -59,7 +59,8 @@ class _Board:
             for one in self._case.trials
             if trials.is_about_sharing(one) and trials.gain_percent(one)
         ]
-        best = max(helped, key=trials.gain_percent, default=None)
+        fits_the_cores = self._case.backend.threads <= self._case.usable_threads
+        best = max(helped, key=trials.gain_percent) if helped and fits_the_cores else None
         by_host = (usage.stolen_cores or 0) > (usage.other_cores or 0)
         return Finding(
             class_="system",

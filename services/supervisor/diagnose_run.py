@@ -113,23 +113,24 @@ class DiagnoseRun:
             self._step("profiling")
             await side.trial.profile(case.batch)
         call_ms = histogram.percentile_ns(observed.stages["submit_and_wait"].histogram, 50) / 1e6
+        # Threads that queue behind one another would hide the device's roofs.
+        runtime, threads = side.prepared.runtime, min(case.backend.threads, case.usable_threads)
+        if threads < case.backend.threads:
+            runtime = replace(runtime, backend=replace(runtime.backend, threads=threads))
+        work, request, prepared = self._work, side.request, replace(side.prepared, runtime=runtime)
         now = conditions(side, case.batch, cpus.allowed_cpus())
         try:
             if unlike := trials.unlike(case.conditions, now):
                 raise ChildFailedError("unsupported", f"of the window and the profile, {unlike}")
             task = m.StudyOperators(
-                prepared=side.prepared,
+                prepared=prepared,
                 batch=case.batch,
-                plan=await workers.count_operators(
-                    self._work, side.request, side.prepared, case.batch
-                ),
+                plan=await workers.count_operators(work, request, prepared, case.batch),
                 measured_ms=call_ms,
                 findings=side.trial.findings,
                 vendor=self._plan.vendor,
             )
-            await self._keep(
-                operators=await workers.study_operators(self._work, side.request, task)
-            )
+            await self._keep(operators=await workers.study_operators(work, request, task))
         except ChildFailedError as error:
             await self._keep(null_reasons=case.null_reasons | {"operators": str(error)})
 

@@ -189,7 +189,7 @@ PLANTS = {
     "tiny-nodes": Plant("model", _of(tiny_nodes)),
     "transposes": Plant("model", _of(transposes)),
     "partitions": Plant("runtime", _on_openvino),
-    "too-many-threads": Plant("runtime", _of(convolutions, "--threads", str(16 * _CORES))),
+    "too-many-threads": Plant("runtime", _of(convolutions, "--threads", str(8 * _CORES))),
     "optimisation-off": Plant(
         "runtime", lambda *_: ("mobilenetv2", "--option", "optimization=off")
     ),
