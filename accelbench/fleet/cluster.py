@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import re
+import time
 import warnings
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
@@ -31,6 +32,7 @@ LAB_WORKER = "accelbench-{board}"
 _LOOPBACK = "127.0.0.1"
 _FILES_PER_WORKER = 16  # With its board's connection, and the scheduler's ends of its own.
 _CONNECT_S = 10
+_HEARTBEAT_S = 30.0  # A scheduler gives a worker up after five minutes, unless told otherwise.
 _STARTING_AT_ONCE = 20
 # The workers only wait on sockets. As Dask comes, 200 of them spend a core on watching themselves.
 _QUIET = {
@@ -50,6 +52,17 @@ _QUIET = {
     "distributed.worker.profile.enabled": False,
     "distributed.worker.use-file-locking": False,
 }
+
+
+class _CalmWorker(Worker):
+    """A scheduler asks for a hundred heartbeats a second in all, which no setting changes."""
+
+    _next_beat = 0.0
+
+    async def heartbeat(self) -> None:
+        if time.monotonic() >= self._next_beat:
+            self._next_beat = time.monotonic() + _HEARTBEAT_S
+            await super().heartbeat()
 
 
 class Cluster:
@@ -91,7 +104,7 @@ class Cluster:
     async def seat_here(self, board: Board, where: Address) -> None:
         scheduler = self.client.scheduler.address
         async with self._starting:
-            worker = Worker(
+            worker = _CalmWorker(
                 scheduler,
                 name=f"{board.name}-{self._run.id}-{len(self._workers)}",
                 host=_LOOPBACK if self._is_own else get_ip(get_address_host(scheduler)),

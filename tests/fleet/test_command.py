@@ -196,7 +196,7 @@ def test_a_labs_scheduler_and_workers_are_used_and_may_die(bench, lab_of):
         scheduler = stack.enter_context(dask(bench, "scheduler", "--port", str(port)))
         with worker("b1", threads="2"):
             logged("Registered to")
-            assert "--nthreads 1" in bench.refusal(*command)
+            assert "--nthreads 1" in bench.refusal(*command, "--results", "last")
         logged("Remove worker")
 
         # b1 is driven by the lab's worker, and b2 by the command's own.
@@ -221,4 +221,4 @@ def test_a_labs_scheduler_and_workers_are_used_and_may_die(bench, lab_of):
         scheduler.kill()
         assert all("Dask scheduler" in job["reason"] for job in jobs_of(run.finish(1)))
     assert len(lab.stored) == 2
-    assert "Cannot use the Dask scheduler" in bench.refusal(*command)
+    assert "Cannot use the Dask scheduler" in bench.refusal(*command, "--results", "last")
