@@ -1,17 +1,22 @@
-"""The first release's own code, against this one's."""
+"""Earlier releases' own code, against this one's."""
 
 import json
 
 import pytest
 
-from support import first_release
-from support.first_release import CONFIG, running
+from support import releases
+from support.releases import CONFIG, FIRST_COMMIT, LAST_COMMIT, running
 from support.runs import QUICK
 
 
 @pytest.fixture(scope="module")
 def old(tmp_path_factory):
-    return first_release.unpack(tmp_path_factory.mktemp("first_release"))
+    return releases.unpack(FIRST_COMMIT, tmp_path_factory.mktemp("first_release"))
+
+
+@pytest.fixture(scope="module", params=[FIRST_COMMIT, LAST_COMMIT])
+def earlier(request, tmp_path_factory):
+    return releases.unpack(request.param, tmp_path_factory.mktemp("release"))
 
 
 def test_runs_of_both_share_a_row(bench, old, relu):
@@ -30,18 +35,18 @@ def test_runs_of_both_share_a_row(bench, old, relu):
     assert old_group["rows"][0]["id"] in [run["id"] for run in row["runs"]]
 
 
-@pytest.mark.parametrize("kind", first_release.JOBS)
-def test_the_old_daemons_jobs_end_under_the_new(bench, daemon, old, relu, kind):
-    with running(bench, old):
-        jobs = first_release.cut_off(daemon.start(config=CONFIG), relu, kind)
+@pytest.mark.parametrize("kind", releases.JOBS)
+def test_the_old_daemons_jobs_end_under_the_new(bench, daemon, earlier, relu, kind):
+    with running(bench, earlier):
+        jobs = releases.cut_off(daemon.start(config=CONFIG), relu, kind)
     daemon.start_again()
     for job in jobs.values():
         bench.verify(bench("watch", job))
 
 
-def test_the_old_client_drives_the_new_daemon(bench, daemon, old, relu):
+def test_the_old_client_drives_the_new_daemon(bench, daemon, earlier, relu):
     remote = ("--remote", daemon.start(config=CONFIG).endpoint)
-    with running(bench, old):
+    with running(bench, earlier):
         assert "board" in bench("env", *remote).stdout
         run = bench.run(relu, "--option", "optimization=off", *remote)
         assert "items/s" in run.stdout and "verifies" in bench("verify", run.report_path).stdout
