@@ -46,8 +46,11 @@ def job(flags: MeasureFlags, user: Config, own: Settings) -> JobSpec:
 
 
 def _side(flags: MeasureFlags, user: Config, index: int, own: dict[str, Any]) -> ModelSpec:
-    merged = {key: (*getattr(flags, key), *own[key]) for key in _NAMED if key in own}
-    flags = dataclasses.replace(flags, **own | merged)
+    merged: dict[str, Any] = {
+        key: (*getattr(flags, key), *value) if key in _NAMED else value
+        for key, value in own.items()
+    }
+    flags = dataclasses.replace(flags, **merged)
     try:
         # With both models, so that namesakes are told apart and the config may speak of either.
         models = dataclasses.replace(flags, artifact=(), artifact_notes=()).spec(user).models

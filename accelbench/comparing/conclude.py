@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import asdict
 
 from accelbench.comparing import figures, intervals, stopping
-from accelbench.comparison import FORMAT, Comparison, Contender, Evidence
+from accelbench.comparison import Comparison, Contender, Evidence
 from accelbench.measure.figures import check_of
 from accelbench.measure.histogram import latency_ms
 from accelbench.report import Header, Method, Report, Result
@@ -41,7 +41,7 @@ def conclude(header: Header, evidence: Evidence) -> Comparison:
     common = figures.header_fields(header)
     report = Report(**common, results=[])
     return Comparison(
-        **common | {"format": FORMAT},
+        **common,
         verdict=verdict,
         change_percent=change.change_percent if change else None,
         interval_percent=interval,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from accelbench.comparing.intervals import Estimate
-from accelbench.comparison import ROLES, Change, Difference, Side, Verdict
+from accelbench.comparison import FORMAT, ROLES, Change, Difference, Side, Verdict
 from accelbench.ranking.setup import setup_of
 from accelbench.report import (
     Backend,
@@ -33,7 +33,7 @@ class Costs(NamedTuple):
 
 
 def header_fields(header: Header) -> dict[str, Any]:
-    return {name: getattr(header, name) for name in Header.__struct_fields__}
+    return {name: getattr(header, name) for name in Header.__struct_fields__} | {"format": FORMAT}
 
 
 def side(model: Model, backend: Backend, latencies: Sequence[Latency], runs: Runs) -> Side:

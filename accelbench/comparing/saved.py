@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from accelbench.comparing import figures, intervals, stopping
-from accelbench.comparison import FORMAT, Comparison, Side
+from accelbench.comparison import Comparison, Side
 from accelbench.errors import InputError, one_line
 from accelbench.measure.histogram import LOG_RATIO
 from accelbench.report import Header, Measurement, Report, Result
@@ -58,7 +58,7 @@ def compare(
     judged = intervals.verdict(change.interval_percent, threshold_percent)
     verdict = "inconclusive" if objection else judged
     return Comparison(
-        **figures.header_fields(header) | {"format": FORMAT},
+        **figures.header_fields(header),
         verdict=verdict,
         change_percent=change.change_percent,
         interval_percent=change.interval_percent,
