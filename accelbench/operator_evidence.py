@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import field
+from msgspec import Meta, field
 
 from accelbench.report import NullReasons, Record
 
@@ -18,6 +18,7 @@ SignKind = Literal[
     "dominant_operator",
     "large_outputs",
 ]
+_ToldMs = Annotated[float, Meta(ge=0, le=2**53)]  # A client sends it.
 
 
 class Bandwidth(Record, frozen=True, kw_only=True):
@@ -74,6 +75,7 @@ class Sign(Record, frozen=True, kw_only=True):
     count: int  # Of operators, or of partitions.
     operators: list[str]  # The slowest few, each as `name (Operator)`.
     evidence: str  # A sentence, with its figures.
+    source: Literal["profile", "vendor"] = "profile"
 
 
 class VendorFigure(Record, frozen=True, kw_only=True):
@@ -85,15 +87,15 @@ class VendorFigure(Record, frozen=True, kw_only=True):
     model: str | None = None  # As the tool names it.
     batch: int | None = None
     shapes: list[list[int]] = field(default_factory=list)  # Of the inputs, where it tells them.
-    accelerator_ms: float | None = None
-    cpu_ms: float | None = None
-    call_ms: float | None = None  # Submit and wait, with the CPU's operators.
-    subgraphs: dict[str, float] = field(default_factory=dict)  # Milliseconds, by name.
+    accelerator_ms: _ToldMs | None = None
+    cpu_ms: _ToldMs | None = None
+    call_ms: _ToldMs | None = None  # Submit and wait, with the CPU's operators.
+    subgraphs: dict[str, _ToldMs] = field(default_factory=dict)  # Milliseconds, by name.
     is_whole: bool = True  # False for the file of one subgraph, of which there may be more.
     moved_bytes: int | None = None
     threads: int | None = None
     # By name, with milliseconds where they were measured. None if the file does not list them.
-    cpu_operators: dict[str, float | None] | None = None
+    cpu_operators: dict[str, _ToldMs | None] | None = None
 
 
 class VendorComparison(Record, frozen=True, kw_only=True):
@@ -101,6 +103,7 @@ class VendorComparison(Record, frozen=True, kw_only=True):
     estimate_ms: float | None  # Of the accelerator's part alone.
     measured_ms: float | None  # Of the same part.
     measured_by: str | None
+    is_of_this_run: bool = False  # It ran the vendor's compiled model, at the files' shapes.
     unchecked: list[str] = field(default_factory=list)  # What the files do not let be matched.
     null_reasons: NullReasons = field(default_factory=dict)
 

@@ -13,7 +13,7 @@ from accelbench.cli.terminal import number, text
 from accelbench.diagnosis import trials
 from accelbench.diagnosis.stages import LABELS
 from accelbench.diagnosis_report import Diagnosis, Experiment, Finding, Resources
-from accelbench.operator_evidence import Analysis
+from accelbench.operator_evidence import Analysis, VendorComparison
 
 _OPERATORS_SHOWN, _SIGNALS_SHOWN = 5, 12
 _HELD = {
@@ -98,16 +98,29 @@ def _print_operators(console: Console, analysis: Analysis) -> None:
     count = f"{analysis.operator_count:,}"
     table.add_row("the whole call", count, *times, analysis.bound or "", style="bold")
     console.print(table)
-    if vendor := analysis.vendor:
-        told = (
-            f"{number(vendor.estimate_ms)} ms estimated, {number(vendor.measured_ms)} ms measured"
-        )
-        console.print(text(f"The accelerator's part, by the vendor's tools: {told}."))
-    reasons = analysis.null_reasons | (vendor.null_reasons if vendor else {})
-    for key, what in (("profiling", "operators' times"), ("estimate_ms", "estimate")):
-        if key in reasons:
-            console.print(text(f"No {what}: {reasons[key].rstrip('.')}."))
+    for key, what in (("profiling", "operators' times"), ("estimate_ms", "roofline")):
+        if why := analysis.null_reasons.get(key):
+            console.print(text(f"No {what}: {why.rstrip('.')}."))
     console.print()
+    if analysis.vendor:
+        console.print(text("The accelerator's part, by the vendor's files", "bold"))
+        console.print(terminal.fields(*_vendor(analysis.vendor)))
+        console.print()
+
+
+def _vendor(compared: VendorComparison) -> Iterator[tuple[str, str]]:
+    for label, key, time_ms, by in (
+        ("Estimated", "estimate_ms", compared.estimate_ms, ""),
+        ("Measured", "measured_ms", compared.measured_ms, f", by {compared.measured_by}"),
+    ):
+        unknown = f"not known: {compared.null_reasons.get(key)}"
+        yield label, unknown if time_ms is None else f"{number(time_ms)} ms{by}"
+    for one in compared.figures:
+        if one.call_ms is not None:
+            yield "Whole call", f"{number(one.call_ms)} ms in {one.file}"
+    yield "Not checked", "; ".join(compared.unchecked)
+    if not compared.is_of_this_run:
+        yield "Findings", "none use these, since this run was not of that compiled model"
 
 
 def _print_resources(console: Console, resources: Resources) -> None:

@@ -21,7 +21,6 @@ _BOUNDARIES: dict[SourceName, str] = {
     "and small models through the same backend for the roofs",
     "trial": "P50 of whole calls, from inputs in host memory to outputs in host memory, in pairs "
     "of fresh processes that take turns on the same cores",
-    "vendor": "the accelerator's part of a call, as the vendor's tool gave it in a saved file",
 }
 
 
@@ -71,8 +70,7 @@ def strongest(case: Case) -> Finding | None:
 def _sources(header: Header, case: Case) -> dict[SourceName, Source]:
     backend, analysis = case.backend, case.operators
     unused = {"profile": not analysis, "trial": not case.trials}
-    unused["vendor"] = not (analysis and analysis.vendor)
-    return {
+    found = {
         name: Source(
             command=header.command,
             runtime=f"{backend.label} {backend.version}",
@@ -83,6 +81,17 @@ def _sources(header: Header, case: Case) -> dict[SourceName, Source]:
         for name, boundary in _BOUNDARIES.items()
         if not unused.get(name)
     }
+    if analysis and analysis.vendor:
+        tools = sorted({one.tool for one in analysis.vendor.figures})
+        found["vendor"] = Source(
+            command=header.command,
+            runtime=f"{' and '.join(tools)}, of an unknown version",
+            system="wherever the vendor's tools ran",
+            model_sha256=None,
+            boundary="the parts of a call, as the vendor's tool gave them in a saved file, which "
+            "has no hash of the model",
+        )
+    return found
 
 
 def _notes(

@@ -26,7 +26,7 @@ def cpu_io_findings(
         if stage.mean_ms is not None and stage.mean_ms >= figures.LEAST_MS:
             share, evidence = stage.share_percent or 0, [_timed(stage, sizes.get(name))]
         if evidence and stage.cpu_percent is not None:
-            text = f"Its thread computed for {stage.cpu_percent:.0f}% of that, and waited the rest."
+            text = f"Its thread computed for {stage.cpu_percent:.0f}% of that time."
             evidence.append(Figure(text=text, value=stage.cpu_percent, unit="%", source="window"))
         for sign in trials.signs(case, "large_outputs") if name == "output_readback" else ():
             if sign.time_ms >= figures.LEAST_MS:
@@ -40,7 +40,7 @@ def cpu_io_findings(
 
 def _timed(stage: Stage, size_bytes: int | None) -> Figure:
     assert stage.mean_ms is not None
-    size = f", for {size_bytes / 2**20:,.3g} MB" if size_bytes else ""
+    size = f", for {figures.size(size_bytes)}" if size_bytes else ""
     return Figure(
         text=f"{LABELS[stage.name].capitalize()} takes {figures.ms(stage.mean_ms)} a frame{size}: "
         f"{stage.share_percent:.0f}% of all the stages.",

@@ -15,13 +15,24 @@ def ms(value: float) -> str:
     return f"{value:,.0f} ms" if value >= 100 else f"{value:.3g} ms"
 
 
+def plain(value: float) -> str:
+    """Four digits or more, and no exponent."""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{round(value, 4):.4g}"
+
+
+def size(size_bytes: int) -> str:
+    return f"{size_bytes / 2**20:,.1f} MB" if size_bytes >= 2**20 else f"{size_bytes:,} bytes"
+
+
 def of_sign(sign: Sign) -> Figure:
-    return Figure(text=sign.evidence, value=100 * sign.share, unit="%", source="profile")
+    return Figure(text=sign.evidence, value=100 * sign.share, unit="%", source=sign.source)
 
 
 def of_trial(trial: CounterTrial) -> Figure:
     assert trial.change_percent is not None
-    each = ", ".join(f"{pair.baseline_ms:.4g} to {pair.candidate_ms:.4g}" for pair in trial.pairs)
+    each = ", ".join(
+        f"{plain(one.baseline_ms)} to {plain(one.candidate_ms)}" for one in trial.pairs
+    )
     outputs = "its outputs are right" if trial.check else "its outputs could not be checked"
     return Figure(
         text=f"With {trial.change}, a call took {trials.gain_percent(trial):.0f}% less in "

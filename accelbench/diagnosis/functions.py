@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import inspect
 import sys
 import time
 import traceback
@@ -17,6 +18,8 @@ import numpy as np
 from accelbench.diagnosis_evidence import Function
 from accelbench.errors import InputError, one_line, suggest
 from accelbench.measure.feeds import Tensors
+
+_DEFERRED = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
 
 
 class UsersFunction:
@@ -33,6 +36,11 @@ class UsersFunction:
             raise InputError(
                 f"{flag}: {self._path.name} has no function {one_line(function.name, 60)}. "
                 + (suggest(function.name, own) if own else "Define it there.")
+            )
+        if any(check(call) for check in _DEFERRED):
+            raise InputError(
+                f"{flag}: {one_line(function.name, 60)} is async or a generator, so calling it "
+                "does none of its work. Give a plain function that runs it."
             )
         self._call, self.cpu_ns = call, 0
         self.refill()

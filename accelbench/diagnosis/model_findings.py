@@ -72,6 +72,7 @@ def _estimates(analysis: Analysis) -> Iterator[Figure]:
             f"{figures.ms(analysis.estimate_ms)}; {took}."
         )
         yield Figure(text=text, value=analysis.estimate_ms, unit="ms", source="profile")
-    if analysis.vendor and (estimate_ms := analysis.vendor.estimate_ms):
+    vendor = analysis.vendor
+    if vendor and vendor.is_of_this_run and (estimate_ms := vendor.estimate_ms):
         text = f"The vendor's tool estimates {figures.ms(estimate_ms)} on the accelerator; {took}."
         yield Figure(text=text, value=estimate_ms, unit="ms", source="vendor")

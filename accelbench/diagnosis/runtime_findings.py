@@ -159,16 +159,20 @@ def _over_estimate(case: Case, call: float) -> Iterator[Finding]:
     if case.operators is None or (vendor := case.operators.vendor) is None:
         return
     estimate_ms, measured_ms = vendor.estimate_ms, vendor.measured_ms
-    if estimate_ms and measured_ms and measured_ms >= _OVER_ESTIMATE * estimate_ms:
+    if not (vendor.is_of_this_run and estimate_ms and measured_ms):
+        return
+    # The vendor's profile is of another moment, and no part of this call outlasts the whole.
+    taken_ms = min(measured_ms, case.operators.measured_ms)
+    if taken_ms >= _OVER_ESTIMATE * estimate_ms:
         text = (
             f"The accelerator's part takes {figures.ms(measured_ms)} by {vendor.measured_by}, "
             f"and the vendor's tool estimates {figures.ms(estimate_ms)}."
         )
-        excess = (measured_ms - estimate_ms) / max(measured_ms, case.operators.measured_ms)
+        excess = (taken_ms - estimate_ms) / case.operators.measured_ms
         yield Finding(
             class_="runtime",
             kind="over_estimate",
             summary="The accelerator takes longer than its compiler estimates",
             share_percent=100 * excess * call,
-            evidence=[Figure(text=text, value=measured_ms, unit="ms", source="vendor")],
+            evidence=[Figure(text=text, value=estimate_ms, unit="ms", source="vendor")],
         )

@@ -115,8 +115,9 @@ class _Board:
         share, evidence = self._stretches(_MEMORY, FAULTS)
         pressure = self._relations.get(_MEMORY)
         if pressure and pressure.mean >= _LEAST_PRESSURE_PERCENT:
-            share = share or pressure.mean
             text = f"Some task on the board waited for memory {pressure.mean:.0f}% of the time."
+            if not share:
+                share, text = pressure.mean, f"{text} The share assumes that this process did."
             evidence.append(Figure(text=text, value=pressure.mean, unit="%", source="sensors"))
         if not evidence:
             return None
@@ -197,11 +198,11 @@ def _waiting(usage: Usage) -> Figure:
 
 
 def _moved(one: Relation) -> Figure:
-    assert one.when_slow is not None
+    assert one.when_slow is not None and one.otherwise is not None
     unit = "" if one.unit == "state" else f" {one.unit}"
     return Figure(
-        text=f"{one.signal} was {one.when_slow:,.4g}{unit} in the slow stretches and "
-        f"{one.otherwise:,.4g} otherwise (correlation {one.correlation:.2f}).",
+        text=f"{one.signal} was {figures.plain(one.when_slow)}{unit} in the slow stretches and "
+        f"{figures.plain(one.otherwise)} otherwise (correlation {one.correlation:.2f}).",
         value=one.when_slow,
         unit=one.unit,
         source="window" if one.signal in (OTHERS, STOLEN, QUOTA, FAULTS) else "sensors",

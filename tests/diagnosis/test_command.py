@@ -8,9 +8,11 @@ from click.testing import CliRunner
 
 from accelbench import report_file
 from accelbench.cli.diagnose_flags import diagnose
+from accelbench.diagnosis.operators import vendor_files
+from accelbench.diagnosis.operators.vendor_estimate import Subject, compare
 from accelbench.errors import InputError
 
-from support import bottlenecks, diagnoses, models, plugins, reports
+from support import bottlenecks, diagnoses, models, plugins, reports, vendor_outputs
 from support.convnet import convnet
 
 BRIEF = ("--min-seconds", "1.2", "--threads", "1")
@@ -120,6 +122,25 @@ def test_a_saved_diagnosis_is_shown_again_and_its_text_stays_text(command, tmp_p
     ):
         assert words in shown.stdout
     assert json.loads(command("saved.json", "--json").stdout)["findings"][0]["class"] == "runtime"
+
+
+def test_each_figure_that_the_vendors_files_do_not_give_has_its_own_reason(command, tmp_path):
+    (log := tmp_path / "perf.log").write_text(vendor_outputs.printed())
+    subject = Subject(batch=1, shapes=[[1, 4]], artifact=None, submit_and_wait_ms=10.0)
+    vendor, _ = compare(vendor_files.read_all([log]), subject)
+    why = {"estimate_ms": "it is an artifact"}
+    operators = diagnoses.analysis(types={}, vendor=vendor, null_reasons=why)
+    (tmp_path / "d.json").write_text(report_file.to_json(diagnoses.diagnosis(operators=operators)))
+    shown = " ".join(command("d.json").stdout.split())
+    for words in (
+        "No roofline: it is an artifact.",
+        "Estimated not known: no output of hb_mapper",
+        "Measured not known: this run did not use the compiled model",
+        "Whole call 5.00 ms in perf.log",
+        "Not checked the model's hash",
+        "Findings none use these",
+    ):
+        assert words in shown
 
 
 @pytest.mark.slow

@@ -99,6 +99,8 @@ def test_a_backend_that_times_itself_has_one_stage_and_says_why(prepared):
         ("\nimport no_such_module", "could not be loaded at line 2: ModuleNotFoundError"),
         ("raise SystemExit(3)", "could not be loaded at line 1: SystemExit: 3"),
         ("def step(inputs):\n    1 / 0", "failed at line 2: ZeroDivisionError"),
+        ("async def step(inputs): pass", "is async or a generator"),
+        ("def step(inputs): yield", "is async or a generator"),
         ("def step(): pass", "failed: TypeError"),
         ("def step(inputs): return {'X': inputs['x']}", "no input of the model. Did you mean x?"),
         ("def step(inputs): return inputs['x'].astype(float)", "float64 [1, 16] for x"),

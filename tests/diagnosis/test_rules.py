@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from accelbench.operator_evidence import Roofs, VendorComparison
+from accelbench.operator_evidence import Roofs, VendorComparison, VendorFigure
 from accelbench.report import Disclosure, Placement
 
 from support.diagnoses import (
@@ -22,6 +22,16 @@ from support.diagnoses import (
 
 CROWDED = observation(whole=usage(own=1.0, waited=1.0, other=1.0))
 HALVED = (0.5, 0.5, 0.5)
+
+
+def by_vendor(estimate_ms, measured_ms):
+    return VendorComparison(
+        figures=[VendorFigure(file="perf.log", tool="hb_perf", is_estimate=True)],
+        estimate_ms=estimate_ms,
+        measured_ms=measured_ms,
+        measured_by="a tool",
+        is_of_this_run=True,
+    )
 
 
 def test_a_healthy_run_is_told_only_where_the_models_work_goes():
@@ -177,7 +187,7 @@ def test_partitions_and_their_trial_are_one_finding():
 
 @pytest.mark.parametrize(("seen", "is_found"), [(observation(), True), (CROWDED, False)])
 def test_figures_from_different_moments_are_compared_only_on_a_quiet_machine(seen, is_found):
-    vendor = VendorComparison(figures=[], estimate_ms=3.0, measured_ms=9.0, measured_by="a tool")
+    vendor = by_vendor(3.0, 9.0)
     roofs = Roofs(precision="int8", macs_per_s=1e12, bandwidths=[], call_ms=4.0)
     operators = analysis(types={}, vendor=vendor, roofs=roofs)
     found = diagnosis(device="npu", observation=seen, operators=operators)
@@ -186,10 +196,39 @@ def test_figures_from_different_moments_are_compared_only_on_a_quiet_machine(see
 
 
 def test_a_call_near_the_vendors_estimate_is_the_models_own_work():
-    vendor = VendorComparison(figures=[], estimate_ms=9.0, measured_ms=9.5, measured_by="a tool")
-    found = diagnosis(device="npu", operators=analysis(types={}, vendor=vendor))
+    found = diagnosis(device="npu", operators=analysis(types={}, vendor=by_vendor(9.0, 9.5)))
     assert kinds(found) == ["model/workload"]
-    assert found.findings[0].evidence[0].source == "vendor"
+    source = found.sources[found.findings[0].evidence[0].source]
+    assert (source.runtime, source.model_sha256) == ("hb_perf, of an unknown version", None)
+
+
+@pytest.mark.parametrize("estimate_ms", [3.0, 9.0])
+def test_the_vendors_figures_are_no_evidence_for_a_run_on_another_backend(estimate_ms):
+    vendor = replace(by_vendor(estimate_ms, 9.5), is_of_this_run=False)
+    assert kinds(diagnosis(operators=analysis(types={}, vendor=vendor))) == []
+
+
+def test_a_slow_profile_of_the_vendors_is_not_charged_to_a_call_that_meets_the_estimate():
+    found = diagnosis(device="npu", operators=analysis(types={}, vendor=by_vendor(9.0, 90.0)))
+    assert kinds(found) == ["model/workload"]
+
+
+def test_a_sign_from_the_vendors_profile_names_that_as_its_source():
+    fallback = replace(sign("cpu_fallback", 0.5), source="vendor")
+    operators = analysis(fallback, types={}, vendor=by_vendor(5.0, 5.0))
+    (only,) = diagnosis(device="npu", operators=operators).findings
+    assert [one.source for one in only.evidence] == ["vendor"]
+
+
+def test_large_and_small_figures_are_written_without_an_exponent():
+    seen = replace(observation(10, input_preparation=5, output_readback=5), input_bytes=64)
+    slow = trial("optimization", "off", "all", *HALVED, baseline_ms=25_000)
+    found = diagnosis(observation=replace(seen, output_bytes=2**31), trials=[slow])
+    seen = observation(slowed=2.0)
+    shared = diagnosis(sensor("bandwidth:ddr", "MB/s", 4000, 12_000), observation=seen)
+    texts = str([one.evidence for one in (*found.findings, *shared.findings)])
+    for words in ("for 64 bytes", "for 2,048.0 MB", "25,000 to 12,500", "was 12,000 MB/s"):
+        assert words in texts
 
 
 SIGNS = st.builds(

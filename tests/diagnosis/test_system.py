@@ -93,6 +93,12 @@ def test_a_throttle_that_lasts_throughout_is_priced_by_the_clock(sensors, expect
     assert system(*sensors) == pytest.approx(expected)
 
 
+def test_steady_memory_pressure_says_what_its_share_assumes():
+    first = diagnosis(sensor("pressure:memory", "%", 30)).findings[0]
+    assert (first.kind, first.share_percent) == ("memory_pressure", 30)
+    assert "The share assumes" in first.evidence[0].text
+
+
 def test_an_unknown_share_is_null_with_its_reason():
     found = diagnosis(COOLING)
     assert found.findings[0].null_reasons["share_percent"]

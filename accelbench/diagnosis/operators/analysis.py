@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from accelbench import wording
 from accelbench.backend_findings import Executed
 from accelbench.diagnosis.operators import costs, overhead, roofline, signs
 from accelbench.diagnosis.operators.planned import Graph
@@ -88,7 +89,7 @@ def _doubts(
             yield "The estimate is of the ONNX graph's nodes, as if the runtime fused none."
         if unknown := sum(row.estimate_ms is None for row in rows):
             yield (
-                f"The work of {signs.counted(unknown, 'operator')} is not known. The total "
+                f"The work of {wording.count(unknown, 'operator')} is not known. The total "
                 "estimate has the MACs that the graph shows for them, and none of their bytes."
             )
         if estimate_ms > min(measured_ms, profiling.plain_ms if profiling else measured_ms):
@@ -103,7 +104,7 @@ def _doubts(
         )
     elif beaten := sum(map(_beats_its_estimate, rows)):
         yield (
-            f"{signs.counted(beaten, 'operator')} ran quicker than estimated, by a cache, a "
+            f"{wording.count(beaten, 'operator')} ran quicker than estimated, by a cache, a "
             "cheaper algorithm or a better kernel than the calibration models had."
         )
     if profiling and not 1 / _UNLIKE < profiling.plain_ms / measured_ms < _UNLIKE:

@@ -56,6 +56,7 @@ class _Products:
         self._by_ends: defaultdict[tuple[int, int], list[Node]] = defaultdict(list)
         self._by_reader: dict[str, Node] = {}
         self._claimed: set[int] = set()
+        self._alike: dict[tuple[str, tuple[int, int]], list[Node]] = {}
         for node in (one for one in nodes if one.macs != 0):
             self._by_name |= dict.fromkeys(filter(None, (*node.results, node.name)), node)
             if not node.weight_bytes:
@@ -81,15 +82,13 @@ class _Products:
         """A node of its kind and sizes, if all such nodes cost the same."""
         if not (one.inputs and one.outputs):
             return []
-        kind = (
-            _CONVOLUTION
-            if _CONVOLUTION.search(one.operator)
-            else re.compile(re.escape(one.operator))
-        )
-        found = [
-            n for n in self._by_ends[_ends(one.inputs, one.outputs)] if kind.search(n.operator)
-        ]
-        return found[:1] if len({node.macs for node in found}) == 1 else []
+        is_convolution = _CONVOLUTION.search(one.operator)
+        kind = _CONVOLUTION.pattern if is_convolution else re.escape(one.operator)
+        ends = _ends(one.inputs, one.outputs)
+        if (kind, ends) not in self._alike:
+            found = [node for node in self._by_ends[ends] if re.search(kind, node.operator)]
+            self._alike[kind, ends] = found[:1] if len({node.macs for node in found}) == 1 else []
+        return self._alike[kind, ends]
 
 
 def _ends(inputs: Sequence[Operand], outputs: Sequence[Operand]) -> tuple[int, int]:

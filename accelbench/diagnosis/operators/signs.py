@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from accelbench import wording
 from accelbench.backend_findings import Executed, Operand
 from accelbench.diagnosis.operators import costs, roofline
 from accelbench.operator_evidence import Operator, Profiling, Roofs, Sign, SignKind
@@ -56,10 +57,6 @@ def strongest_first(found: Sequence[Sign]) -> list[Sign]:
     return sorted((one for one in found if one.share >= LEAST_SHARE), key=lambda one: -one.share)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def of_the_call(time_ms: float, call_ms: float) -> str:
     return f"{_ms(time_ms)} of a call of {_ms(call_ms)}"
 
@@ -72,7 +69,8 @@ class _Seen:
 
     def fallback(self) -> Iterator[Sign]:
         if left := [row for row in self._timed if row.fell_back]:
-            what = f"{counted(len(left), 'operator')} ran on the CPU's own kernels ({_kinds(left)})"
+            count = wording.count(len(left), "operator")
+            what = f"{count} ran on the CPU's own kernels ({_kinds(left)})"
             yield self._sign("cpu_fallback", left, what)
 
     def partitions(self) -> Iterator[Sign]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from accelbench import wording
 from accelbench.diagnosis.operators import planned, signs
 from accelbench.messages import Prepared
 from accelbench.operator_evidence import Analysis, Sign, SignKind, VendorComparison, VendorFigure
@@ -73,11 +74,11 @@ def compare(
         estimate_ms=estimate_ms,
         measured_ms=measured_ms,
         measured_by=measured_by,
+        is_of_this_run=subject.artifact is not None and not differs,
         unchecked=list(_unchecked(figures, subject)),
         null_reasons=why,
     )
-    # Its shares say nothing of a run on another backend.
-    is_ours = profile and measured_ms is not None and subject.artifact
+    is_ours = comparison.is_of_this_run and measured_ms
     return comparison, list(_signs(profile)) if profile and is_ours else []
 
 
@@ -99,7 +100,7 @@ def _why_no_estimate(estimates: Sequence[VendorFigure], profile: VendorFigure | 
         return "no output of hb_mapper or hb_perf was given"
     names = [name for one in estimates for name in one.subgraphs]
     if profile and profile.subgraphs and len(names) != len(profile.subgraphs):
-        ran = signs.counted(len(profile.subgraphs), "subgraph")
+        ran = wording.count(len(profile.subgraphs), "subgraph")
         return f"{profile.file} ran {ran}, and the estimate is of {len(names)}"
     numbers = sorted(int(found[0]) for name in names if (found := re.search(r"\d+$", name)))
     if not estimates[0].is_whole and numbers != list(range(len(numbers))):
@@ -158,10 +159,11 @@ def _signs(profile: VendorFigure) -> Iterator[Sign]:
             count=count,
             operators=list(own)[:_MOST_NAMED],
             evidence=f"By {profile.file}, {what}, for {signs.of_the_call(time_ms, call_ms)}.",
+            source="vendor",
         )
 
     for kind, own in kinds.items():
-        yield sign(kind, own, len(own), f"{signs.counted(len(own), 'operator')} {words[kind]}")
+        yield sign(kind, own, len(own), f"{wording.count(len(own), 'operator')} {words[kind]}")
     if (count := len(profile.subgraphs)) > 1 and kinds:
         every = {name: time_ms or 0 for name, time_ms in (profile.cpu_operators or {}).items()}
         what = f"the graph ran in {count} partitions, with the CPU at work around them"

@@ -100,6 +100,8 @@ def _from_compiler(text: str, file: str) -> VendorFigure:
         shapes = [[int(told) * shape[0], *shape[1:]] for shape in shapes]
     nodes, moved = _NODE.findall(text), [line[3] for line in lines]
     left = [_name(f"{name} ({kind})") for name, where, kind in nodes if where == "CPU"]
+    if batch:
+        _not_negative(batch * max(1, sum(map(int, filter(None, moved)))))
     model = re.search(r"\*{5} (\S{1,1000}) perf \*{5}", text)
     prefix = model[1] if model else _setting("output_model_file_prefix", r"\S{1,1000}", text)
     return VendorFigure(

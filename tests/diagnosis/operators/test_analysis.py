@@ -1,15 +1,17 @@
 """From a profile with known times to estimates, shares and signs."""
 
+import time
+
 import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from accelbench.diagnosis.operators import overhead
-from accelbench.diagnosis.operators.planned import Graph
+from accelbench.diagnosis.operators import costs, overhead
+from accelbench.diagnosis.operators.planned import Graph, Node
 from accelbench.diagnosis.operators.profiling import Profile
 
-from support.profiles import analysed, product, ran
+from support.profiles import analysed, floats, product, ran
 
 HEALTHY = [product(2.0) for _ in range(4)]
 
@@ -148,6 +150,16 @@ def test_a_device_that_only_queues_still_shows_what_fell_back():
     assert shares(found) == {"cpu_fallback": 0.4}
     assert "only queues" in found.slowest[1].null_reasons["time_ms"]
     assert found.profiling.outside_ms is None
+
+
+def test_matching_equal_operators_to_their_nodes_takes_linear_time():
+    ends = {"inputs": floats((1, 64)), "outputs": floats((1, 64))}
+    told = {"results": [], "readers": [], "macs": 7, "weight_bytes": 0, "is_inner": False}
+    nodes = [Node(name=f"n{n}", operator="Einsum", **ends, **told) for n in range(6000)]
+    began_s = time.process_time()
+    found = costs.of_executed([ran("Einsum", 0.01)] * len(nodes), nodes)
+    assert time.process_time() - began_s < 1  # Each against each takes ten times that.
+    assert {one.macs for one in found} == {7}
 
 
 def test_what_is_stored_is_bounded_whatever_the_graph():

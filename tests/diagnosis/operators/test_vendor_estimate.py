@@ -1,7 +1,10 @@
 """D-Robotics' outputs, as people save them, and what may be set beside what."""
 
 import json
+import math
+import re
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +12,7 @@ from hypothesis import strategies as st
 from accelbench.diagnosis.operators import vendor_files
 from accelbench.diagnosis.operators.vendor_estimate import Subject, compare
 from accelbench.errors import InputError
+from accelbench.protocol import DiagnoseSpec
 
 from support.vendor_outputs import mapper_log, perf_log, printed, profiler_log, subgraph_json
 
@@ -74,6 +78,7 @@ def test_a_file_saved_on_windows_reads_the_same(read, text, encoding):
         ([mapper_log().partition("End to")[0]], "ends before"),
         ([mapper_log().replace("250.5 us", "250,5 us")], "cut short or respelt"),
         ([printed().replace("5.000000", "5.00.000")], "cut short or respelt"),
+        ([f"FPS={10**14}, latency = {10**14} us"], "for a time or a count"),
         ([profiler_log()[:-20]], "is damaged"),
         ([subgraph_json(0, 0)], "has 0 for a time"),
         ([subgraph_json(0).replace("1500.0", "NaN")], "has nan for a time"),
@@ -109,6 +114,13 @@ def test_the_estimate_stands_beside_the_accelerators_part_and_not_the_call(read)
         "partitioned_graph": 0.55,
     }
     assert "hash" in found.unchecked[0]
+    assert (found.is_of_this_run, {one.source for one in signs}) == (True, {"vendor"})
+
+
+def test_a_profile_of_no_time_at_all_gives_no_signs(read):
+    timed = profiler_log().partition("***")[2]
+    (figure,) = read(re.sub(r'"avg_time": [\d.]+', '"avg_time": 0', timed))
+    assert compare([figure], ON_BOARD)[1] == []
 
 
 def test_our_own_time_counts_only_where_the_log_shows_no_operator_on_the_cpu(read):
@@ -123,7 +135,7 @@ def test_a_run_on_another_backend_is_never_set_beside_the_estimate(read):
     elsewhere = ON_BOARD._replace(artifact=None)
     assert compare(read(ALL_ON_BPU), elsewhere)[0].measured_ms is None
     found, signs = compare(read(mapper_log(), profiler_log()), elsewhere)
-    assert (found.measured_ms, signs) == (2.0, [])
+    assert (found.measured_ms, found.is_of_this_run, signs) == (2.0, False, [])
 
 
 @pytest.mark.parametrize(
@@ -143,6 +155,13 @@ def test_figures_of_different_things_are_not_compared(read, texts, null, words):
     found, _ = compare(read(*texts), ON_BOARD)
     assert getattr(found, null) is None
     assert words in found.null_reasons[null]
+
+
+@pytest.mark.parametrize("time_ms", [-1.0, math.inf, math.nan])
+def test_a_clients_figure_that_is_no_time_is_refused(time_ms):
+    figure = {"file": "a.log", "tool": "hb_perf", "is_estimate": True, "accelerator_ms": time_ms}
+    with pytest.raises(msgspec.ValidationError, match="accelerator_ms"):
+        msgspec.msgpack.decode(msgspec.msgpack.encode({"vendor": [figure]}), type=DiagnoseSpec)
 
 
 def test_the_subgraphs_files_add_up(read):
