@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from accelbench import wording
 from accelbench.analysis import backend_advice
 from accelbench.measure.channels import UNDER_VOLTAGE
 from accelbench.measure.power_source import TURNED_OFF
@@ -41,7 +42,7 @@ def conclude_soak(evidence: SoakEvidence) -> Soak:
             dict.fromkeys(a for s, m in pairs if s.intervals for a in _warnings(s, m, has_chamber))
         ),
         models=models,
-        null_reasons={"gap_s": f"{findings.count(untimed, 'gap')} of unknown length"}
+        null_reasons={"gap_s": f"{wording.count(untimed, 'gap')} of unknown length"}
         if untimed
         else {},
         evidence=evidence,
@@ -92,7 +93,7 @@ def _warnings(strand: Strand, model: SoakModel, has_chamber: bool) -> Iterator[A
             yield Advice(
                 code="under_voltage",
                 message=f"The device was short of voltage: {dips[0]} was first raised after "
-                f"{findings.span(one.start_ns / 1e9)} under load.",
+                f"{wording.span(one.start_ns / 1e9)} under load.",
                 remedy="Use a stronger supply and a short, thick cable.",
             )
             break
@@ -120,6 +121,6 @@ def _warnings(strand: Strand, model: SoakModel, has_chamber: bool) -> Iterator[A
         yield Advice(
             code="missed_deadlines",
             message=f"{model.name} missed {model.paced.missed_deadlines:,} of "
-            f"{findings.count(model.calls, 'deadline')}.",
+            f"{wording.count(model.calls, 'deadline')}.",
             remedy="Lower --rate if every frame counts.",
         )

@@ -13,7 +13,7 @@ from accelbench.errors import one_line
 from accelbench.host.headroom import MB
 from accelbench.measure import channels
 from accelbench.measure.histogram import lower_edge_ns
-from accelbench.report import Backend, Channel, Histogram, Measurement
+from accelbench.report import Backend, Channel, Histogram, Measurement, Scope
 from accelbench.soak_evidence import Interval, Strand
 
 # From 10 us to 100 s, six to a decade.
@@ -51,7 +51,7 @@ class Stretch:
     wrong: int | None
     items_per_s: float | None
     memory_bytes: float | None
-    watts: dict[tuple[str, str], float]  # By source and scope.
+    watts: dict[tuple[str, Scope], float]  # By source and scope.
     throttle_states: dict[str, float]  # The highest, by channel.
     under_voltage: dict[str, float]
     clocks_mhz: dict[str, float]
@@ -78,7 +78,7 @@ class Observations:
             self._latest = None
             return
         self._latest = time.monotonic() + stretch.current_for_s, stretch
-        totals = self.totals[stretch.subject] = self.totals.pop(stretch.subject, None) or Totals()
+        totals = self.totals[stretch.subject] = self.totals.pop(stretch.subject, Totals())
         if len(self.totals) > MOST_SUBJECTS:
             del self.totals[next(iter(self.totals))]
         histogram = stretch.histogram

@@ -54,6 +54,7 @@ class Onlookers:
         self._watched: int | None = None
         self._children: dict[str, Child] = {}
         self._unbriefed: set[str] = set()
+        self._dismissed: Child | None = None  # Its replacement is no restart.
         self._has_newcomer = False
         self._sensors = Sensors(channels=[], absent=[])
         self._monitor_failure: str | None = None
@@ -125,7 +126,9 @@ class Onlookers:
 
     async def find_sensors_again(self, device: str, preferred: Channel | None = None) -> None:
         """With a new monitor, and so a new meter, while the load goes on."""
-        await self._children["monitor"].end()
+        if (monitor := self._children["monitor"]).alive:
+            self._dismissed = monitor
+        await monitor.end()
         await self.begin_model(device, preferred)
         await self.watch(self._watched)
 
@@ -196,7 +199,7 @@ class Onlookers:
         if child is None or not child.alive:
             if child:
                 await child.end()
-                self._restarts[role] += 1
+                self._restarts[role] += child is not self._dismissed
             self._children[role] = await Child.start(role, self._run_dir)
             self._unbriefed.add(role)
             self._has_newcomer = True
