@@ -73,7 +73,7 @@ class Evidence(Record, frozen=True, kw_only=True):
 
 
 class Side(Record, frozen=True, kw_only=True):
-    """Medians over the side's processes."""
+    """Medians over the side's processes; P99 is of all their calls."""
 
     model: str
     sha256: str | None

@@ -268,6 +268,7 @@ class TakeTurns(Message, frozen=True, kw_only=True):
 
 class Slice(Message, frozen=True, kw_only=True):
     least_ns: int
+    lead_in_s: float  # Of untimed calls before it: at least one, unless this is 0.
 
 
 class Sliced(Message, frozen=True, kw_only=True):

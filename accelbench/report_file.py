@@ -120,10 +120,13 @@ class Destination:
 
     def save(self, report: Report | Study, text: str) -> Path:
         """Saving again replaces the same file."""
+        return self.write(text, _stem(report))
+
+    def write(self, text: str, stem: str = "report") -> Path:
         self._folder.mkdir(parents=True, exist_ok=True)
         with _written(self._folder, text.encode()) as whole:
             if self._path is None:
-                self._path = _give_unused_name(whole, _stem(report))
+                self._path = _give_unused_name(whole, stem)
             else:
                 whole.replace(self._path.resolve())
             return self._path

@@ -91,10 +91,10 @@ def take_turns(supervisor: Link, task: TakeTurns, backend: Backend) -> None:
 
     loaded, warmth = load(supervisor, task, backend)
     call_s, findings = warmth.typical_ns / 1e9, loaded.first.findings()
-    slicer = Slicer(loaded, call_s)
+    slicer = Slicer(loaded)
     supervisor.send(Measured(findings=findings, self_timed=loaded.is_self_timed, call_s=call_s))
     while isinstance(asked := supervisor.receive(), Slice):
-        supervisor.send(Sliced(histogram=slicer.time(asked.least_ns)))
+        supervisor.send(Sliced(histogram=slicer.time(asked.least_ns, asked.lead_in_s)))
     del slicer  # Its stamps are not the model's memory.
     if isinstance(asked, Measure):
         supervisor.send(measure(supervisor, asked, loaded, warmth))

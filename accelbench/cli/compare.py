@@ -70,10 +70,13 @@ def _measure(
         return DONE
     from accelbench.cli import outcome
 
-    status = outcome.deliver(*attended, flags.as_json)
-    if (fetched := attended[0].fetched) and isinstance(fetched.report, Comparison):
-        _write_page(page, fetched.report)
-    return status
+    try:
+        return outcome.deliver(*attended, flags.as_json)
+    finally:  # Whatever happened, or an earlier run's verdict would be posted.
+        ending = attended[0]
+        found = ending.fetched and ending.fetched.report
+        why = ending.left or ending.problem or (ending.job and ending.job.reason)
+        _write_page(page, found if isinstance(found, Comparison) else why or "It was stopped.")
 
 
 def _read(
@@ -113,11 +116,12 @@ def _page(markdown: str | None, flags: MeasureFlags, inputs: Sequence[Path]) -> 
     return Destination(path, 1, inputs, flag="--markdown")
 
 
-def _write_page(page: Destination | None, found: Comparison) -> None:
-    from accelbench.cli.compare_summary import to_markdown
+def _write_page(page: Destination | None, found: Comparison | str) -> None:
+    """`found` may be why there is no comparison."""
+    from accelbench.cli.compare_summary import failure_to_markdown, to_markdown
 
     if page:
-        page.save(found, to_markdown(found))
+        page.write(failure_to_markdown(found) if isinstance(found, str) else to_markdown(found))
 
 
 def _asked(threshold: str | None, budget: str | None, batches: str | None) -> CompareSpec:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -48,7 +49,8 @@ def compared(
             raise InputError(
                 f"A saved run's {other} cannot be changed. --{role} takes only backend=NAME here."
             )
-    reports = list(map(_run, files))
+    read = functools.cache(_run)  # So that a result of both sides is known as one.
+    reports = list(map(read, files))
     first, second = (
         _matching(file, report, model, own.get("backend", backends))
         for file, report, own in zip(files, reports, settings, strict=True)
@@ -101,7 +103,12 @@ def _counterparts(
     files: Sequence[Path], first: Sequence[Result], second: Sequence[Result]
 ) -> tuple[Result, Result]:
     """The only two that there are, or that are of one model, or of one model and backend."""
-    pairs = [(one, other) for one in first for other in second]
+    pairs = [(one, other) for one in first for other in second if one is not other]
+    if not pairs:
+        raise InputError(
+            f"Both sides are the same result of {files[0]}. Name a second report, or another "
+            "of its backends with --candidate backend=NAME."
+        )
     of_model = [(one, other) for one, other in pairs if one.model.name == other.model.name]
     alike = [(one, other) for one, other in of_model if one.backend.label == other.backend.label]
     for choice in (pairs, of_model, alike):

@@ -48,6 +48,10 @@ def to_markdown(found: Comparison) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
+def failure_to_markdown(why: str) -> str:
+    return f"### Not compared\n\n{markdown.escaped(one_line(why, 2000))}\n"
+
+
 def _title(found: Comparison) -> str:
     first, second = (side.report or side.model for side in found.sides)
     subject = first if first == second else f"{second} against {first}"
@@ -121,6 +125,8 @@ def _set_up(found: Comparison) -> list[tuple[str, ...]]:
 
 def _remarks(found: Comparison) -> Iterator[str]:
     reasons = found.null_reasons
+    if found.interrupted:
+        yield f"It ended early: {found.interrupted.rstrip('.')}."
     if found.outputs_agree:
         yield "The two give the same answers, within the tolerance of their precision."
     elif found.outputs_agree is None:
@@ -128,6 +134,8 @@ def _remarks(found: Comparison) -> Iterator[str]:
     for role, side in zip(ROLES, found.sides, strict=True):
         if side.check is None:
             yield f"The {role}'s outputs were not checked: {side.null_reasons.get('check')}."
+        if side.p99_ms is None and side.p50_ms is not None:
+            yield f"The {role} has no P99: {side.null_reasons.get('p99_ms')}."
     for key in ("memory", "energy"):
         if key in reasons:
             yield f"{key.capitalize()} is not compared: {reasons[key].rstrip('.')}."

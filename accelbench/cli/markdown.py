@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 _MARKUP = re.compile(r"[\\`*_\[\]|~#$!]")
-# Renderers make links of bare addresses, mentions and emoji codes, whatever is escaped in them.
-_SELF_LINKING = re.compile(r"(?<=:)(?=//|\w+:)|(?<=www)(?=\.)|(?<=@)", re.IGNORECASE)
+# Renderers make links of bare addresses, mentions, #1 and emoji codes, whatever is escaped in them.
+_SELF_LINKING = re.compile(r"(?<=:)(?=//|\w+:)|(?<=www)(?=\.)|(?<=@)|(?<=#)(?=\d)", re.IGNORECASE)
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 

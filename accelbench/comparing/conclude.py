@@ -10,7 +10,6 @@ from msgspec.structs import asdict
 from accelbench.comparing import figures, intervals, stopping
 from accelbench.comparison import Comparison, Contender, Evidence
 from accelbench.measure.figures import check_of
-from accelbench.measure.histogram import latency_ms
 from accelbench.report import Header, Method, Report, Result
 
 _BUSY_CORES = 0.3
@@ -22,7 +21,7 @@ def conclude(header: Header, evidence: Evidence) -> Comparison:
     turns = [[pair.sides[index] for pair in evidence.pairs] for index in (0, 1)]
     windows = [[one.window for one in own if one.window] for own in turns]
     sides = [
-        figures.side(who.model, who.backend, [latency_ms(one.histogram) for one in own], runs)
+        figures.side(who.model, who.backend, [one.histogram for one in own], runs)
         for who, own, runs in zip(contenders, turns, windows, strict=True)
     ]
     costs = figures.costs(windows, _paired)

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
+import math
+import operator
 import statistics
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from accelbench.comparing.intervals import Estimate
 from accelbench.comparison import FORMAT, ROLES, Change, Difference, Side, Verdict
-from accelbench.ranking.setup import setup_of
+from accelbench.measure import histogram, rules
+from accelbench.ranking.setup import uncut_lines
+from accelbench.ranking.words import plain
 from accelbench.report import (
     Backend,
     Header,
-    Latency,
+    Histogram,
     Measurement,
     Model,
     NullReasons,
@@ -24,6 +29,7 @@ Runs = Sequence[Measurement]
 Estimator = Callable[[Sequence[float], Sequence[float]], Estimate]
 
 NOT_RUN = "it ended before that was measured"
+_LONGEST_VALUE, _LEAD = 200, 20
 
 
 class Costs(NamedTuple):
@@ -36,11 +42,11 @@ def header_fields(header: Header) -> dict[str, Any]:
     return {name: getattr(header, name) for name in Header.__struct_fields__} | {"format": FORMAT}
 
 
-def side(model: Model, backend: Backend, latencies: Sequence[Latency], runs: Runs) -> Side:
-    """`runs` give the memory, the energy and the check."""
+def side(model: Model, backend: Backend, calls: Sequence[Histogram], runs: Runs) -> Side:
+    """`calls` are each process's. `runs` give the memory, the energy and the check."""
     values = {
-        "p50_ms": [one.p50 for one in latencies] or NOT_RUN,
-        "p99_ms": [one.p99 for one in latencies] or NOT_RUN,
+        "p50_ms": [histogram.latency_ms(one).p50 for one in calls] or NOT_RUN,
+        "p99_ms": _p99_ms(calls),
         "memory_mb": _memory_mb(runs),
         "joules_per_item": _joules(runs),
     }
@@ -53,7 +59,7 @@ def side(model: Model, backend: Backend, latencies: Sequence[Latency], runs: Run
         model=model.name,
         sha256=model.sha256,
         backend=backend.label,
-        processes=len(latencies),
+        processes=len(calls),
         p50_ms=medians["p50_ms"],
         p99_ms=medians["p99_ms"],
         memory_mb=medians["memory_mb"],
@@ -80,12 +86,26 @@ def costs(runs: Sequence[Runs], estimate: Estimator) -> Costs:
 def differences(
     baseline: tuple[Report, Result], candidate: tuple[Report, Result]
 ) -> list[Difference]:
-    first, second = (setup_of(*one).lines for one in (baseline, candidate))
+    first, second = (
+        uncut_lines(report, result)
+        | {"warm-up calls": str(result.method.warmup), "sensors under": report.device.sysroot}
+        for report, result in (baseline, candidate)
+    )
     return [
-        Difference(name=name.rstrip(":"), baseline=first.get(name), candidate=second.get(name))
+        _difference(name, first.get(name), second.get(name))
         for name in first | second
         if first.get(name) != second.get(name)
     ]
+
+
+def _difference(name: str, first: str | None, second: str | None) -> Difference:
+    """Long values are shown from just before they part."""
+    if first and second and max(len(first), len(second)) > _LONGEST_VALUE:
+        shared = sum(1 for _ in itertools.takewhile(bool, map(operator.eq, first, second)))
+        if (start := shared - _LEAD) > 0:
+            first, second = f"...{first[start:]}", f"...{second[start:]}"
+    baseline, candidate = (one and plain(one, _LONGEST_VALUE) for one in (first, second))
+    return Difference(name=plain(name.rstrip(":"), 60), baseline=baseline, candidate=candidate)
 
 
 def wrong_outputs(sides: Sequence[Side]) -> str | None:
@@ -112,6 +132,17 @@ def _change(sides: Sequence[list[float] | str], estimate: Estimator) -> Change |
     if isinstance(candidate, str):
         return f"the candidate has none: {candidate}"
     return estimate(baseline, candidate).as_change()
+
+
+def _p99_ms(calls: Sequence[Histogram]) -> list[float] | str:
+    """Of all the processes' calls together, since one process seldom has enough."""
+    if not calls:
+        return NOT_RUN
+    merged = histogram.merge(calls, math.lcm(*(one.width for one in calls)))
+    count, needed = sum(merged.counts), rules.calls_needed(99)
+    if count < needed:
+        return f"it takes {needed} calls, and there were {count}"
+    return [histogram.latency_ms(merged).p99]
 
 
 def _memory_mb(runs: Runs) -> list[float] | str:

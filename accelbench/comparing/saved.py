@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from accelbench.comparing import figures, intervals, stopping
 from accelbench.comparison import Comparison, Side
 from accelbench.errors import InputError, one_line
-from accelbench.measure.histogram import LOG_RATIO
 from accelbench.report import Header, Measurement, Report, Result
 
 DRIFT = (
@@ -19,6 +18,8 @@ DRIFT = (
     "cannot be ruled out, and the interval does not cover it. To be sure, compare the models."
 )
 _ONE_PROCESS = "each run has only one process at this batch"
+# The warnings of a run that bear on its latency.
+_DISTURBED = ("throttled", "under_voltage", "not_cooled", "busy_machine", "overloaded")
 
 
 class Run(NamedTuple):
@@ -45,7 +46,11 @@ def compare(
     sides = list(map(_side, both, runs))
     estimate = functools.partial(intervals.unpaired, alpha=stopping.ALPHA)
     first, second = ([run.latency_ms.p50 for run in own if run.latency_ms] for own in runs)
-    change = estimate(first, second).at_least(LOG_RATIO).as_change()
+    step = max(
+        stopping.resolution(one.result.disclosure, max(1, 1e6 * min(p50s)))
+        for one, p50s in zip(both, (first, second), strict=True)
+    )
+    change = estimate(first, second).at_least(step).as_change()
     costs = figures.costs(runs, estimate)
     reasons = costs.null_reasons | {
         "outputs_agree": "a report holds no outputs",
@@ -84,8 +89,8 @@ def compare(
 
 
 def _side(run: Run, measurements: figures.Runs) -> Side:
-    latencies = [one.latency_ms for one in measurements if one.latency_ms]
-    found = figures.side(run.result.model, run.result.backend, latencies, measurements)
+    calls = [one.evidence.timing.histogram for one in measurements if one.evidence]
+    found = figures.side(run.result.model, run.result.backend, calls, measurements)
     return replace(found, report=run.file)
 
 
@@ -112,6 +117,25 @@ def _notes(both: Sequence[Run], batch: int) -> Iterator[str]:
     first, second = (one.result.operating_point for one in both)
     if first != second and first and second:
         yield f"Their operating points are batches {first} and {second}; both are taken at {batch}."
+    counts = [len(one.at(batch)) for one in both]
+    if min(counts) == 1 < max(counts):
+        yield (
+            f"{both[counts.index(1)].file} has one process at this batch, so the interval assumes "
+            "that it varies as the other run does."
+        )
     for one in both:
-        if one.result.health.throttled:
-            yield f"The device throttled during {one.file}."
+        yield from (f"{one.file}: {one_line(doubt, 400)}" for doubt in _doubts(one, batch))
+
+
+def _doubts(run: Run, batch: int) -> Iterator[str]:
+    result = run.result
+    yield from (advice.message for advice in result.warnings if advice.code in _DISTURBED)
+    if run.report.interrupted:
+        yield f"The run ended early: {run.report.interrupted}."
+    every = (*result.batches, *result.repeats)
+    if wrong := sorted({one.batch for one in every if one.status == "wrong_output"} - {batch}):
+        yield f"The answers were wrong at batch {', '.join(map(str, wrong))}."
+    failed = {one.batch: one.reason for one in reversed(every) if one.reason}
+    for size, reason in sorted(failed.items()):
+        if size == batch or reason.kind == "crash":
+            yield f"A process at batch {size} gave no figures: {reason.detail}."

@@ -8,6 +8,7 @@ import statistics
 from accelbench.comparing import intervals
 from accelbench.comparison import Change, Ended, Evidence, Pair
 from accelbench.measure.histogram import LOG_RATIO, percentile_ns
+from accelbench.report import Disclosure
 
 ALPHA = 0.05
 LEAST_PAIRS, MOST_PAIRS = 3, 300
@@ -44,15 +45,15 @@ def observation(pair: Pair) -> float:
 
 def _change(evidence: Evidence, alpha: float) -> Change:
     estimate = intervals.paired([observation(pair) for pair in evidence.pairs], alpha)
-    return estimate.at_least(_resolution(evidence)).as_change()
-
-
-def _resolution(evidence: Evidence) -> float:
-    """Pairs that agree to the last step of a histogram or a coarse clock show nothing finer."""
-    steps = [LOG_RATIO]
     contenders = (evidence.baseline, evidence.candidate)
-    for contender, turns in zip(contenders, evidence.pairs[0].sides, strict=True):
-        if browser := contender.disclosure.browser:
-            tick_ns = 1000 * browser.timer_resolution_us
-            steps.append(math.log1p(tick_ns / percentile_ns(turns.histogram, 50)))
-    return max(steps)
+    steps = (
+        resolution(contender.disclosure, percentile_ns(turns.histogram, 50))
+        for contender, turns in zip(contenders, evidence.pairs[0].sides, strict=True)
+    )
+    return estimate.at_least(max(steps)).as_change()
+
+
+def resolution(told: Disclosure, call_ns: float) -> float:
+    """Processes that agree to the last step of a histogram or a coarse clock show nothing finer."""
+    tick_ns = 1000 * told.browser.timer_resolution_us if told.browser else 0
+    return max(LOG_RATIO, math.log1p(tick_ns / call_ns))

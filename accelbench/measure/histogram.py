@@ -21,8 +21,17 @@ def lower_edge_ns(bucket: float) -> float:
 
 def percentile_ns(histogram: Histogram, percent: int) -> float:
     """The middle of the bucket with the nearest-rank call: within half a bucket of that call."""
+    return _call_ns(histogram, -(-sum(histogram.counts) * percent // 100))
+
+
+def median_ns(histogram: Histogram) -> float:
+    """Between the two middle calls. Of a few, the nearest rank would favour an even number."""
+    calls = sum(histogram.counts)
+    return (_call_ns(histogram, (calls + 1) // 2) + _call_ns(histogram, calls // 2 + 1)) / 2
+
+
+def _call_ns(histogram: Histogram, rank: int) -> float:
     totals = list(itertools.accumulate(histogram.counts))
-    rank = -(-totals[-1] * percent // 100)
     bucket = histogram.buckets[bisect.bisect_left(totals, rank)]
     middle = lower_edge_ns(bucket + histogram.width / 2)
     return float(min(max(middle, histogram.min_ns), histogram.max_ns))

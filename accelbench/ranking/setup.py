@@ -64,6 +64,12 @@ def setup_of(report: Report, result: Result) -> Setup:
     )
 
 
+def uncut_lines(report: Report, result: Result) -> dict[str, str]:
+    """Not yet safe to show."""
+    every = (*_device(report, result), *_backend(result), *_method(result))
+    return {line.name: str(line.value) for line in every if line.value not in (None, "")}
+
+
 @functools.lru_cache(256)
 def _one_copy(names: frozenset[str]) -> frozenset[str]:
     return names

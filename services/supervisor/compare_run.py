@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import time
 
 from msgspec.structs import replace
@@ -71,13 +70,21 @@ class CompareRun:
             left_s = max(1.0, deadline - time.monotonic())
             self._work.progress(f"comparing: pair {len(pairs) + 1}", left_s)
             began, windows_s = time.monotonic(), windows.spent_s
-            close = functools.partial(windows.close, with_check=not pairs)
-            pairs.append(await match.pair(close if len(pairs) < windows.pairs else Player.end))
+            finish = windows.close if len(pairs) < windows.pairs else Player.end
+            pairs.append(await match.pair(finish))
             next_s = time.monotonic() - began
             if len(pairs) >= windows.pairs:
                 next_s -= windows.spent_s - windows_s
             if len(pairs) == 1:
+                pairs[0] = replace(
+                    pairs[0],
+                    baseline=await windows.checked(baseline, pairs[0].baseline),
+                    candidate=await windows.checked(candidate, pairs[0].candidate),
+                )
                 agreed = await windows.agreement(baseline, candidate)
+                for side in (baseline, candidate):
+                    if not side.trial.was_made:
+                        await side.trial.profile(batch)
             evidence = Evidence(
                 plan=self._plan,
                 batch=batch,

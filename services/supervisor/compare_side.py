@@ -30,7 +30,7 @@ class Side:
     prepared: m.Prepared
     trial: Trial
     call_s: float = 0.0
-    outputs_lost: str | None = None
+    last_window: m.Measured | None = None
 
     @property
     def contender(self) -> Contender:
@@ -66,12 +66,12 @@ class Player:
             side.trial.learn(measured)
             side.call_s, self._pause = measured.call_s, Pause(self.pid)
 
-    async def take_turn(self, slice_s: float) -> None:
+    async def take_turn(self, slice_s: float, lead_in_s: float) -> None:
         expected_s = slice_s + 2 * self.side.call_s
         async with self._awake():
             self._child.step = "taking its turn"
             sliced = await self._child.ask(
-                m.Slice(least_ns=round(slice_s * 1e9)),
+                m.Slice(least_ns=round(slice_s * 1e9), lead_in_s=lead_in_s),
                 m.Sliced,
                 workers.deadline_s(self._limits, expected_s),
             )
@@ -91,7 +91,7 @@ class Player:
 
     def turns(self) -> Turns:
         return Turns(
-            slice_p50_ns=[round(histogram.percentile_ns(one, 50), 1) for one in self._slices],
+            slice_p50_ns=[round(histogram.median_ns(one), 1) for one in self._slices],
             histogram=histogram.merge(self._slices, 1),
             window=self.window,
         )

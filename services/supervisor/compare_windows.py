@@ -6,9 +6,12 @@ import itertools
 import math
 import time
 
+from msgspec.structs import replace
+
 from accelbench import messages as m
 from accelbench.comparing import stopping
-from accelbench.measure import precision
+from accelbench.comparison import Turns
+from accelbench.measure import figures, precision
 
 from . import workers
 from .assignment import Assignment
@@ -19,6 +22,7 @@ from .onlookers import Onlookers
 _WINDOW_S = 0.1
 _SENSED_WINDOW_S = 1.0  # So that GPU memory is read within it, and watts are of a steady load.
 _ENERGY_SHARE_OF_BUDGET = 0.5
+_NO_CHECK = m.Checked(deviation=None, why_not="only the first pair is checked")
 _NO_IDLE = m.IdleClosed(idle=None, why_not="a comparison does not measure it")
 
 
@@ -49,7 +53,7 @@ class Windows:
         )
         self._work.notice(f"Energy is not compared: {self._no_energy}.")
 
-    async def close(self, player: Player, *, with_check: bool) -> None:
+    async def close(self, player: Player) -> None:
         began, side, onlookers = time.monotonic_ns(), player.side, self._onlookers
         pace = await self._pace(side)
         is_sensed = not pace.problem or side.trial.backend.chip != "cpu"
@@ -66,24 +70,13 @@ class Windows:
             rate_hz=None,
         )
         await onlookers.watch(player.pid)
-        measured = await player.end_with_window(task)
+        side.last_window = await player.end_with_window(task)
         await onlookers.watch(None)
-        checked = m.Checked(deviation=None, why_not="only the first pair is checked")
-        if with_check:
-            side.outputs_lost = measured.outputs_lost
-            checked = await workers.check_outputs(
-                self._work.run_dir,
-                side.request.limits,
-                side.prepared,
-                self._batch,
-                side.trial.backend,
-                measured,
-            )
         close = m.CloseBatch(
             ticket=task.ticket,
             batch=self._batch,
             pace=pace,
-            checked=checked,
+            checked=_NO_CHECK,
             idle=_NO_IDLE,
             monitor_problem=onlookers.monitor_problem(),
             began_ns=began,
@@ -92,10 +85,30 @@ class Windows:
         player.window = closed.measurement
         self.spent_s += (time.monotonic_ns() - began) / 1e9
 
+    async def checked(self, side: Side, turns: Turns) -> Turns:
+        """With the check of its last window. Both sides have ended, which leaves it the memory."""
+        window = turns.window
+        assert side.last_window and window and window.evidence
+        checked = await workers.check_outputs(
+            self._work.run_dir,
+            side.request.limits,
+            side.prepared,
+            self._batch,
+            side.trial.backend,
+            side.last_window,
+        )
+        reasons = {key: why for key, why in window.null_reasons.items() if key != "check"}
+        if checked.deviation is None:
+            reasons["check"] = checked.why_not
+        evidence = replace(window.evidence, deviation=checked.deviation)
+        window = figures.summarise(self._batch, window.windows, evidence, None, reasons)
+        return replace(turns, window=window)
+
     async def agreement(self, baseline: Side, candidate: Side) -> m.Checked:
         """Of the outputs that their last windows saved."""
-        if lost := baseline.outputs_lost or candidate.outputs_lost:
-            return m.Checked(deviation=None, why_not=lost)
+        for side in (baseline, candidate):
+            if side.last_window and (lost := side.last_window.outputs_lost):
+                return m.Checked(deviation=None, why_not=lost)
         first, second = (
             side.trial.backend.precision or side.prepared.precision
             for side in (baseline, candidate)

@@ -58,6 +58,7 @@ def test_they_are_compared_at_one_batch_when_the_operating_point_flips(folder):
     status, found = compared(folder, before, after, "--threshold", "5%")
     assert (status, found["batch"], found["verdict"]) == (0, 1, "same")
     assert "batches 1 and 64" in found["notes"][1]
+    assert "after.json has one process at this batch" in found["notes"][2]
     _, found = compared(folder, before, after, "--batch", "4")
     assert found["change_percent"] == pytest.approx(-50, abs=0.1)
     assert (found["verdict"], found["interval_percent"]) == ("inconclusive", None)
@@ -85,6 +86,32 @@ def test_two_backends_of_one_run_are_compared(folder):
     sides = ("--baseline", "backend=onnxruntime", "--candidate", "backend=openvino:cpu")
     status, text = command("run.json", *sides)
     assert status == 0 and "Faster: P50 -50.0%" in text
+    assert command("run.json", *sides[2:]) == (status, text)
+
+
+def test_a_coarse_clock_in_saved_runs_cannot_show_that_they_are_the_same(folder):
+    def timed(tick_us):
+        browser = replace(reports.BROWSER, timer_resolution_us=tick_us)
+        return reports.report("Pi", spread=0, told={"browser": browser})
+
+    assert compared(folder, timed(5), timed(5))[1]["verdict"] == "same"
+    assert compared(folder, timed(5), timed(1000))[1]["verdict"] == "inconclusive"
+
+
+def test_long_settings_that_differ_only_in_the_middle_are_listed(folder):
+    before, after = (
+        reports.report("Pi", settings={"plan": f"{'a' * 900}{word}{'z' * 900}"})
+        for word in ("ONE", "TWO")
+    )
+    (only,) = compared(folder, before, after)[1]["differences"]
+    assert "ONE" in only["baseline"] and "TWO" in only["candidate"]
+
+
+def test_a_saved_runs_own_trouble_is_repeated(folder):
+    busy = replace(reports.report("Pi", others=3), interrupted="Ctrl-C")
+    notes = " ".join(compared(folder, reports.report("Pi"), busy)[1]["notes"])
+    assert "after.json: The machine was busy" in notes and "ended early: Ctrl-C" in notes
+    assert "before.json" not in notes
 
 
 def test_a_saved_comparison_is_shown_again_unless_it_was_edited(folder):
@@ -130,6 +157,8 @@ def test_each_side_has_the_shared_flags_and_then_its_own(folder, monkeypatch):
         ("a.onnx run.json", "two reports, or two models"),
         ("run.json", "Name a second report"),
         ("run.json forged.json", "forged.json does not verify"),
+        ("run.json run.json", "Both sides are the same result"),
+        ("run.json --candidate backend=onnxruntime", "Both sides are the same result"),
         ("run.json run.json --threads 1", "--threads is for measuring"),
         ("run.json run.json --candidate threads=1", "cannot be changed"),
         ("run.json run.json --models vit", "It has mobilenetv2 on onnxruntime:cpu"),

@@ -5,10 +5,11 @@ from msgspec.structs import replace
 
 from accelbench.cli.compare_summary import print_comparison, to_markdown
 from accelbench.comparing.verify import verify_comparison
+from accelbench.measure.histogram import median_ns
 from accelbench.report import Deviation
 
 from support import reports
-from support.evidence import measurement
+from support.evidence import histogram_of, measurement
 from support.pairs import CONTENDER, comparison, pair
 
 FIVE_PERCENT = [pair(math.log(one)) for one in (1.049, 1.05, 1.051)]
@@ -59,6 +60,17 @@ def test_memory_and_energy_change_as_their_windows_do():
 def test_watts_of_different_scopes_are_not_compared():
     found = comparison(with_windows({"watts": 4}, {"watts": 5, "scope": "accelerator"}))
     assert found.energy is None and "different things" in found.null_reasons["energy"]
+
+
+def test_p99_takes_enough_calls_of_all_the_processes_together():
+    few, enough = (comparison([pair(0.0)] * count).baseline for count in (99, 100))
+    assert few.p99_ms is None and "there were 297" in few.null_reasons["p99_ms"]
+    assert enough.p99_ms == pytest.approx(12, rel=0.001)
+
+
+def test_a_turns_median_does_not_favour_an_even_number_of_calls():
+    for calls in ([900_000, 1_100_000], [900_000, 1_000_000, 1_100_000]):
+        assert median_ns(histogram_of(calls)) == pytest.approx(1_000_000, rel=0.001)
 
 
 def test_every_null_has_a_reason():

@@ -160,6 +160,7 @@ def test_wrong_answers_end_it_at_once(bench, tmp_path):
     run, found = compare(bench, model, "--baseline", "option.optimization=off", *BRIEF, code=1)
     assert (found["verdict"], found["pairs"], found["outputs_agree"]) == ("inconclusive", 1, False)
     assert "candidate's answers are wrong" in run.stdout
+    assert all(found["evidence"][side]["disclosure"]["placement"] for side in ROLES)
 
 
 @pytest.mark.slow
@@ -173,7 +174,9 @@ def test_a_fixed_batch_is_the_batch_of_both_or_is_refused(bench, relu, tmp_path)
 @pytest.mark.slow
 def test_a_side_that_fails_is_named(bench, relu, tmp_path):
     pinned = models.pinned_by_reshape(tmp_path / "pinned.onnx")
-    run = bench("compare", relu, pinned, "--batch", "2", *BRIEF, code=1)
+    (page := bench.folder / "pr.md").write_text("### Same")
+    run = bench("compare", relu, pinned, "--batch", "2", "--markdown", page, *BRIEF, code=1)
+    assert page.read_text().startswith("### Not compared\n\nthe candidate failed")
     assert "the candidate failed" in run.stderr and run.stdout == ""
 
 
