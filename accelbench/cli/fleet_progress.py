@@ -14,6 +14,7 @@ from distributed.diagnostics.progressbar import TextProgressBar
 from accelbench.cli import progress
 from accelbench.cli.fleet_output import count
 from accelbench.fleet.coordinator import Coordinator
+from accelbench.fleet.driver import Ended
 from accelbench.fleet.job import FleetJob
 from accelbench.fleet.outcome import Tally
 from accelbench.racing import first_of
@@ -66,23 +67,23 @@ class FleetProgress:
 class _Bar(TextProgressBar):
     """Of the whole run, and on stderr."""
 
-    def __init__(self, futures: list[Future], shown: FleetProgress) -> None:
+    def __init__(self, futures: list[Future[Ended]], shown: FleetProgress) -> None:
         scheduler = futures[0].client.scheduler.address
-        super().__init__(futures, scheduler, interval="1s", width=30, start=False)
+        TextProgressBar.__init__(self, futures, scheduler, interval="1s", width=30, start=False)
         self._shown, self._start_time = shown, shown.began
         self._elsewhere = shown.total - shown.ended - len(futures)  # Held until a board returns.
 
     async def follow(self) -> None:
         try:
             with suppress(OSError):
-                await self.listen()
+                await TextProgressBar.listen(self)
         finally:
             with suppress(AttributeError):
                 self.comm.abort()
 
     def _draw_bar(self, remaining: int, all: int, **_: Any) -> None:
         with redirect_stdout(sys.stderr):
-            super()._draw_bar(remaining + self._elsewhere, self._shown.total)
+            TextProgressBar._draw_bar(self, remaining + self._elsewhere, self._shown.total)
 
     def _draw_stop(self, **_: Any) -> None:
         pass

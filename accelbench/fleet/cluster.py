@@ -7,13 +7,14 @@ import logging
 import re
 import time
 import warnings
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import dask.config
-from distributed import Client, Scheduler, Worker
-from distributed.comm import get_address_host, parse_host_port, unparse_host_port
+from dask.typing import Key
+from distributed import Client, Future, Scheduler, Worker
+from distributed.comm.addressing import get_address_host, parse_host_port, unparse_host_port
 from distributed.utils import get_ip
 
 from accelbench.client.address import Address
@@ -68,6 +69,8 @@ class _CalmWorker(Worker):
 class Cluster:
     def __init__(self, client: Client, run: driver.Run, folder: Folder, *, is_own: bool) -> None:
         self.client, self._run, self._folder, self._is_own = client, run, folder, is_own
+        self._scheduler = cast("Any", client.scheduler)  # It makes its methods up when called.
+        self.address: str = self._scheduler.address
         self.seats: dict[str, str] = {}  # Each board's worker, by its address.
         self._workers: dict[str, Worker] = {}  # Those in this process.
         self._starting = asyncio.Semaphore(_STARTING_AT_ONCE)
@@ -78,7 +81,7 @@ class Cluster:
             return {}
         wanted = {LAB_WORKER.format(board=name).lower(): name for name in boards}
         found = {}
-        for at, info in (await self.client.scheduler.identity(n_workers=-1))["workers"].items():
+        for at, info in (await self._scheduler.identity())["workers"].items():
             if board := wanted.get(str(info["name"]).lower()):
                 if info["nthreads"] != 1:
                     raise InputError(
@@ -102,12 +105,11 @@ class Cluster:
         self.seats[board.name] = at
 
     async def seat_here(self, board: Board, where: Address) -> None:
-        scheduler = self.client.scheduler.address
         async with self._starting:
             worker = _CalmWorker(
-                scheduler,
+                self.address,
                 name=f"{board.name}-{self._run.id}-{len(self._workers)}",
-                host=_LOOPBACK if self._is_own else get_ip(get_address_host(scheduler)),
+                host=_LOOPBACK if self._is_own else get_ip(get_address_host(self.address)),
                 dashboard_address=f"{_LOOPBACK}:0",
                 nthreads=1,
                 memory_limit=0,
@@ -126,6 +128,10 @@ class Cluster:
             return await function(self._run.id, *given, dask_worker=worker)
         answer: T = (await self.client.run(function, self._run.id, *given, workers=[at]))[at]
         return answer
+
+    async def task_states(self, futures: Iterable[Future[Any]]) -> dict[Key, str | None]:
+        keys = [future.key for future in futures]
+        return dict(await self._scheduler.get_task_status(keys=keys))
 
     async def unseat_departed(self) -> list[str]:
         """The boards whose workers the scheduler no longer has."""

@@ -56,12 +56,12 @@ class Coordinator:
         self._plan, self._run, self._cluster, self._listener = plan, run, cluster, listener
         self._folder = Folder(Path(run.folder))
         self.standings: dict[str, Standing] = {}
-        self.futures: dict[str, Future] = {}  # Of the jobs that Dask has, by name.
+        self.futures: dict[str, Future[Ended]] = {}  # Of the jobs that Dask has, by name.
         self.reshuffled = anyio.Event()  # Set when those change other than by succeeding.
         self._jobs = {job.name: job for job in jobs}
         self._held = dict(self._jobs)
         self._placings = itertools.count()
-        self._finished: list[Future] = []
+        self._finished: list[Future[Ended]] = []  # Held, so that Dask keeps them as done.
         self._placing = anyio.Lock()
         self._over, self._failure = anyio.Event(), ""
         self._files: dict[str, set[str]] = {}
@@ -128,7 +128,7 @@ class Coordinator:
         self, jobs: list[FleetJob], priority: int, workers: list[str] | None = None
     ) -> None:
         placing = next(self._placings)
-        futures = self._cluster.client.map(
+        futures: list[Future[Any]] = self._cluster.client.map(
             driver.measure,
             jobs,
             key=[self._run.task_key(job, placing) for job in jobs],
@@ -143,9 +143,9 @@ class Coordinator:
             self.futures[job.name] = future
             self._group.start_soon(self._await_end, job, future)
 
-    async def _await_end(self, job: FleetJob, future: Future) -> None:
+    async def _await_end(self, job: FleetJob, future: Future[Ended]) -> None:
         try:
-            ended: Ended = await future
+            ended = await future
         except FutureCancelledError:
             if self.futures.get(job.name) is future:
                 self._fail("the Dask scheduler dropped its jobs, or has gone")
@@ -193,11 +193,10 @@ class Coordinator:
 
     async def _take_back(self, targets: list[str | None]) -> None:
         """Also whatever found no worker for a moment: Dask would not look for one again."""
-        client = self._cluster.client
         theirs = {
             name: one for name, one in self.futures.items() if self._jobs[name].target in targets
         }
-        states = await client.scheduler.get_task_status(keys=[one.key for one in theirs.values()])
+        states = await self._cluster.task_states(theirs.values())
         served = {target for target in targets if target and self._has_board(target, "ready")}
         stuck = [
             name
@@ -207,7 +206,7 @@ class Coordinator:
             and (self._jobs[name].target not in served or states[future.key] == "no-worker")
         ]
         self._held |= {name: self._jobs[name] for name in stuck}
-        await client.cancel([self.futures.pop(name) for name in stuck])
+        await self._cluster.client.cancel([self.futures.pop(name) for name in stuck])
 
     async def _recall(self, name: str) -> None:
         while self.standings[name].state in ("lost", "taken"):

@@ -37,12 +37,11 @@ def plain_key(written: str) -> str:
 
 def _depth(value: Any, place: Place) -> int:
     for depth, step in enumerate(place):
-        if (isinstance(step, int) and isinstance(value, list) and step < len(value)) or (
-            isinstance(step, str) and isinstance(value, dict) and step in value
-        ):
+        if isinstance(step, int) and isinstance(value, list) and step < len(value):
             value = value[step]
         elif isinstance(step, str) and isinstance(value, dict):
-            if (key := next((one for one in value if plain_key(one) == step), None)) is None:
+            spellings = (one for one in value if plain_key(one) == step)
+            if (key := step if step in value else next(spellings, None)) is None:
                 return depth
             value = value[key]
         # One table may stand for a list of them.
