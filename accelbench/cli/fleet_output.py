@@ -12,11 +12,17 @@ from accelbench import results_folder
 from accelbench.cli import terminal
 from accelbench.cli.progress import clock_time
 from accelbench.cli.terminal import text
-from accelbench.fleet.outcome import JobOutcome, Outcome
+from accelbench.fleet.outcome import JobOutcome, JobState, Outcome
 from accelbench.fleet.spread import BoardFigure, PoolSpread
 from accelbench.ranking.grouping import grouped
 
 _MOST_NAMED = 4
+_ENDINGS: dict[JobState, str] = {
+    "done": "done",
+    "kept": "done before",
+    "failed": "failed",
+    "stopped": "not finished",
+}
 
 
 def count(number: int, noun: str) -> str:
@@ -52,8 +58,7 @@ def print_outcome(outcome: Outcome) -> None:
         _print_pool(out, pool, spreads)
     _print_troubles(out, outcome.jobs)
     states = Counter(job.state for job in outcome.jobs)
-    words = {"done": "done", "kept": "done before", "failed": "failed", "stopped": "not finished"}
-    parts = ", ".join(f"{states[key]:,} {word}" for key, word in words.items() if states[key])
+    parts = ", ".join(f"{states[key]:,} {word}" for key, word in _ENDINGS.items() if states[key])
     took = clock_time(outcome.elapsed_s or 0)
     out.print(text(f"{count(len(outcome.jobs), 'job')} in {took}: {parts}.", "bold"))
     if states["failed"] or states["stopped"]:
@@ -67,18 +72,26 @@ def print_outcome(outcome: Outcome) -> None:
 
 
 def _print_pool(out: Console, pool: str, spreads: Sequence[PoolSpread]) -> None:
-    table = terminal.table(f"pool {pool}", "boards", "batch", "P50 ms", "spread", left=1)
+    table = terminal.table(f"pool {pool}", "boards", "batch", "P50 ms", "spread", "limit", left=1)
     for one in spreads:
-        spread = "-" if one.spread_percent is None else f"{one.spread_percent:.1f}%"
-        p50 = terminal.number(one.median_p50_ms)
-        table.add_row(
-            *map(text, (one.title, str(len(one.boards)), str(one.batch or "-"), p50, spread))
+        cells = (
+            one.title,
+            str(sum(board.p50_ms is not None for board in one.boards)),
+            str(one.batch or "-"),
+            terminal.number(one.median_p50_ms),
+            "-" if one.spread_percent is None else f"{one.spread_percent:.1f}%",
+            "-" if one.limit_percent is None else f"±{one.limit_percent:.1f}%",
         )
+        table.add_row(*map(text, cells))
     out.print(table)
     every = [(one, board) for one in spreads for board in one.boards]
     for one, board in every:
         if board.out_of_line:
             out.print(text("Out of line:", "bold yellow"), text(f"{_how(board)}, at {one.title}"))
+    unlike = ((board.board, words) for _, board in every for words in board.unlike)
+    for name, own in grouped(dict.fromkeys(unlike), lambda pair: pair[0]).items():
+        how = ", ".join(words for _, words in own)
+        out.print(text("Unlike its pool:", "bold yellow"), text(f"{name} ran with {how}"))
     untold = (board.null_reasons["out_of_line"] for _, board in every if board.out_of_line is None)
     for why in dict.fromkeys(untold):
         out.print(text(f"Not all were judged: {why}.", "dim"))

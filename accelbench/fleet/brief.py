@@ -10,7 +10,8 @@ from msgspec import Meta
 
 from accelbench import report_file
 from accelbench.errors import InputError, one_line
-from accelbench.report import Backend, Device, Health, Model, Positive, Reason, Record
+from accelbench.fleet.titles import shape_words
+from accelbench.report import Backend, Device, Health, Method, Model, Positive, Reason, Record
 from accelbench.textfile import read_text
 
 
@@ -25,9 +26,15 @@ class _Measurement(Record, frozen=True):
     latency_ms: _Latency | None = None
 
 
+class _Disclosure(Record, frozen=True):
+    options: dict[str, str] = msgspec.field(default_factory=dict)
+
+
 class _Result(Record, frozen=True):
     model: Model
     backend: Backend
+    method: Method
+    disclosure: _Disclosure
     batches: list[_Measurement]
     repeats: list[_Measurement]
     operating_point: int | None
@@ -42,6 +49,7 @@ class _Report(Record, frozen=True):
 class Brief(Record, frozen=True, kw_only=True):
     board: str
     title: str
+    setup: list[str]  # What a board can have of its own, and that moves its speed.
     operating_point: int | None
     p50_ms: dict[int, list[float]]  # By batch, one for each process.
     problem: str | None  # What `bench run` would have exited 1 for.
@@ -67,6 +75,7 @@ def of_text(text: str | bytes, source: str) -> Brief:
     return Brief(
         board=one_line(report.device.name, 200),
         title=one_line(f"{result.model.name} on {setup}", 200),
+        setup=_setup(report.device, result),
         operating_point=result.operating_point,
         p50_ms=p50_ms,
         problem=_problem(result, p50_ms),
@@ -76,6 +85,25 @@ def of_text(text: str | bytes, source: str) -> Brief:
 
 def of_file(path: Path) -> Brief:
     return of_text(read_text(path, "report", report_file.LIMIT_MB, may_be_empty=True), str(path))
+
+
+def _setup(device: Device, result: _Result) -> list[str]:
+    backend, model = result.backend, result.model
+    pairs = {
+        "backend": backend.label,
+        "version": backend.version,
+        "precision": backend.precision,
+        "threads": backend.threads,
+        "streams": backend.streams,
+        "rate_hz": result.method.rate_hz and f"{result.method.rate_hz:g}",
+        "model": model.sha256 and model.sha256[:12],
+        "governor": ",".join(device.governors),
+        "power_mode": device.power_mode,
+        **result.disclosure.options,
+    }
+    words = [f"{name}={value}" for name, value in pairs.items() if value]
+    words += shape_words((one.name, one.shape) for one in model.inputs)
+    return [one_line(one, 100) for one in words]
 
 
 def _problem(result: _Result, p50_ms: dict[int, list[float]]) -> str | None:

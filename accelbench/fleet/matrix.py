@@ -6,6 +6,7 @@ import itertools
 import math
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,6 +24,7 @@ from accelbench.fleet import estimate
 from accelbench.fleet.job import FleetJob, Work
 from accelbench.fleet.plan import Plan
 from accelbench.fleet.plan_file import Value
+from accelbench.fleet.titles import shape_words, told_apart
 from accelbench.job import ModelRequest, PowerSettings, Site
 from accelbench.ranking.words import digest
 from accelbench.zoo import catalogue
@@ -32,8 +34,6 @@ MOST_JOBS = 20_000
 _SETTINGS = ModelSection.__struct_fields__
 _SHARED = (*_SETTINGS, "no_power", "meter", "runs")
 _OWN = ("models", "boards", "pool", "inputs_file", "artifacts")
-
-Cell = dict[str, Any]  # One value for each setting.
 
 
 class _Extras(config.Section, frozen=True):
@@ -47,7 +47,12 @@ def jobs_of(plan: Plan) -> list[FleetJob]:
     if not plan.work:
         raise InputError(f"{plan.path} has no work. Add a [[work]] table with models and boards.")
     matrix = _Matrix(plan)
-    return list({job.name: job for table in plan.work for job in matrix.expand(table)}.values())
+    jobs = {job.name: job for table in plan.work for job in matrix.expand(table)}.values()
+    titles = told_apart(matrix.described)
+    uses = Counter(titles.values())
+    # What is left differs in its files, or in its inputs' values.
+    titles |= {work: f"{title} ({work})" for work, title in titles.items() if uses[title] > 1}
+    return [replace(job, work=replace(job.work, title=titles[job.work.id])) for job in jobs]
 
 
 class _Matrix:
@@ -55,6 +60,7 @@ class _Matrix:
         self._plan, self._count = plan, 0
         self._defaults = plan.defaults.keys(_SHARED) if plan.defaults else {}
         self._default_axes = self._axes(self._defaults)
+        self.described: dict[str, tuple[str, list[str]]] = {}  # Each work's title and settings.
         self._hashed: dict[str, tuple[p.ModelSpec, dict[str, str]]] = {}
 
     def expand(self, table: Value) -> Iterator[FleetJob]:
@@ -68,13 +74,12 @@ class _Matrix:
         under = {key: one[0] for key, one in self._default_axes.items() if len(one) == 1}
         published = axes.get("weights") == ["published"]
         models = [one for name in _listed(own["models"]) for one in self._models(name, published)]
-        self._count += math.prod(map(len, (targets, models, *axes.values()))) * extras.runs
+        self._count += len(targets) * len(models) * math.prod(map(len, axes.values())) * extras.runs
         if self._count > MOST_JOBS:
             table.refuse(
                 f"this work brings the plan to {self._count:,} jobs, and the limit is "
                 f"{MOST_JOBS:,}. Split it into several plans."
             )
-        varied = [key for key, values in axes.items() if len(values) > 1 and key != "backend"]
         for (line, found), *values in itertools.product(models, *axes.values()):
             cell = dict(zip(axes, values, strict=True))
             settings = config.overlay(ModelSection(**under), ModelSection(**cell))
@@ -89,11 +94,12 @@ class _Matrix:
                 id=digest(spec)[:12],
                 model=model.name,
                 backend=resolved.backend.label,
-                title=_title(resolved, {key: cell[key] for key in varied}),
+                title=f"{resolved.name} {resolved.backend.label}",
                 spec=spec,
                 files=files,
                 seconds=estimate.job_seconds(resolved),
             )
+            self.described[work.id] = work.title, _setting_words(spec, resolved)
             for target, run in itertools.product(targets, range(1, extras.runs + 1)):
                 yield FleetJob(work=work, target=target, run=run)
 
@@ -228,16 +234,17 @@ def _resolved(spec: p.JobSpec, plugins: list[str]) -> ModelRequest:
     return resolve.resolve(spec, board, site, for_owner=False).models[0]
 
 
-def _title(resolved: ModelRequest, varied: Cell) -> str:
-    words = [resolved.name, resolved.backend.label]
-    for key, value in varied.items():
-        if key == "inputs":
-            shapes = resolved.shapes.items()
-            words += [f"{name}={'x'.join(map(str, shape))}" for name, shape in shapes]
-        else:
-            pairs = value.items() if isinstance(value, dict) else [(key, value)]
-            words += [
-                f"{name}={one:g}" if isinstance(one, float) else f"{name}={one}"
-                for name, one in pairs
-            ]
-    return one_line(" ".join(words), 200)
+def _setting_words(spec: p.JobSpec, resolved: ModelRequest) -> list[str]:
+    given = config.overlay(spec.models[0].settings)
+    pairs = {key: one for key, one in given.items() if key not in ("backend", "options", "inputs")}
+    pairs |= given.get("options", {}) | {"meter": spec.meter, "no_power": not spec.power or None}
+    words = [f"{name}={_written(one)}" for name, one in pairs.items() if one is not None]
+    return words + shape_words(resolved.shapes.items())
+
+
+def _written(value: object) -> str:
+    if isinstance(value, list):
+        return ",".join(map(_written, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:g}" if isinstance(value, float) else str(value)

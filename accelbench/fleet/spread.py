@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from accelbench.fleet.brief import Brief
 from accelbench.fleet.job import work_in
+from accelbench.fleet.titles import told_apart
 from accelbench.ranking.grouping import grouped
 from accelbench.report import NullReasons, Record
 
@@ -26,6 +27,7 @@ class BoardFigure(Record, frozen=True, kw_only=True):
     off_percent: float | None  # From the pool's median; positive is slower.
     out_of_line: bool | None
     notes: list[str]
+    unlike: list[str]  # What it ran with, and most of the pool did not.
     reports: list[str]
     null_reasons: NullReasons
 
@@ -52,10 +54,25 @@ def spreads(
     found = []
     for pool, boards in pools.items():
         theirs = (one for board in boards for one in by_board.get(board, ()))
-        for work, done in grouped(theirs, lambda one: work_in(one[0])).items():
-            if work and len(each := grouped(done, lambda one: one[1].board)) > 1:
-                found.append(_spread(pool, work, (titles or {}).get(work, done[0][1].title), each))
+        shared = {
+            work: each
+            for work, done in grouped(theirs, lambda one: work_in(one[0])).items()
+            if work and len(each := grouped(done, lambda one: one[1].board)) > 1
+        }
+        named = titles or told_apart({work: _usual(each) for work, each in shared.items()})
+        found += [_spread(pool, work, named[work], each) for work, each in shared.items()]
     return sorted(found, key=lambda one: (one.pool, one.title, one.work))
+
+
+def _usual(done: Mapping[str, list[tuple[str, Brief]]]) -> tuple[str, list[str]]:
+    """The commonest title, and the settings that most boards had."""
+    titles = Counter(reports[0][1].title for reports in done.values())
+    boards = Counter(words for reports in done.values() for words in _setup(reports))
+    return titles.most_common(1)[0][0], [one for one in boards if 2 * boards[one] > len(done)]
+
+
+def _setup(reports: list[tuple[str, Brief]]) -> list[str]:
+    return list(dict.fromkeys(words for _, one in reports for words in one.setup))
 
 
 def _spread(
@@ -75,6 +92,7 @@ def _spread(
     middle = statistics.median(medians.values()) if medians else None
     limit, why_not = _limit_percent([own for own in processes.values() if own])
     sound = [board for board in medians if not any(one.problem for one in briefs[board])]
+    _, usual = _usual(done)
 
     def figure(board: str) -> BoardFigure:
         own, reasons = processes[board], {}
@@ -105,6 +123,7 @@ def _spread(
             off_percent=off,
             out_of_line=out,
             notes=list(dict.fromkeys((*problems, *symptoms))),
+            unlike=[words for words in _setup(done[board]) if words not in usual],
             reports=[name for name, _ in done[board]],
             null_reasons=reasons,
         )

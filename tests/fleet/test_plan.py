@@ -63,6 +63,30 @@ def test_options_merge_with_the_defaults_and_may_vary(jobs_of):
     ]
 
 
+def test_no_two_works_have_one_title(jobs_of, tmp_path):
+    for folder in ("old", "new"):
+        (tmp_path / folder).mkdir()
+        models.relu(tmp_path / folder / "own.onnx")
+    with (tmp_path / "new/own.onnx").open("ab") as file:
+        file.write(b"\x32\x01x")  # A doc string.
+    more = '[[work]]\npool = "pi"\nmodels = '
+    *settings, old, new = jobs_of(
+        f'{WORK}threads = 1\nbatches = [1, 2]\n{more}"vit"\nthreads = 2\nno_power = true\n'
+        f'{more}"old/own.onnx, new/own.onnx"\n[defaults]\nrepeats = 3'
+    )
+    assert [set(job.title.split()[2:]) for job in settings] == [
+        {"threads=1", "batches=1,2"},
+        {"threads=2", "no_power=true"},
+    ]
+    assert old.title == f"own onnxruntime:cpu ({old.work.id})" != new.title
+
+
+def test_a_reports_name_is_the_same_in_every_release(jobs_of):
+    """Or an upgrade would have a lab measure everything again."""
+    (job,) = jobs_of(WORK + "threads = 2\nbatches = [1, 2]\nmin_seconds = 3\n")
+    assert job.name == "pi_vit_onnxruntime-cpu_99c14f526449.json"
+
+
 def test_a_changed_file_or_setting_is_new_work_and_a_rewording_is_not(jobs_of, tmp_path):
     models.relu(tmp_path / "own.onnx")
     text = HEAD + 'pool = "pi"\nmodels = ["own.onnx"]\nbatches = [1, 2]\nmin_seconds = 60\n'

@@ -2,6 +2,7 @@ import random
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from accelbench.fleet import brief
 from accelbench.fleet.brief import Brief
@@ -14,10 +15,11 @@ from support.dashboard import Dashboard, chromium
 WORK = "0123456789ab"
 
 
-def one(board, processes, batch=1, problem=None, others=None):
-    return f"{board}_m_b_{WORK}.json", Brief(
+def one(board, processes, batch=1, problem=None, others=None, setup=(), work=WORK):
+    return f"{board}_m_b_{work}.json", Brief(
         board=board,
         title="m",
+        setup=list(setup),
         operating_point=batch,
         p50_ms=({batch: processes} if processes else {}) | (others or {}),
         problem=problem,
@@ -53,6 +55,30 @@ def test_too_little_evidence_gives_the_spread_and_no_verdict(boards, words):
     assert found.spread_percent > 50
     assert set(verdicts(found)) == {None}
     assert words in found.boards[-1].null_reasons["out_of_line"]
+
+
+def test_a_board_that_is_set_up_unlike_its_pool_is_named():
+    def board(name, **changes):
+        report = reports.report(name, ms=4.0)
+        (result,) = report.results
+        result = replace(result, backend=replace(result.backend, **changes))
+        text = msgspec.json.encode(replace(report, results=[result]))
+        return f"{name}_{WORK}.json", brief.of_text(text, name)
+
+    odd = board("a", threads=97, version="0.1")
+    found = spread_of(odd, board("b"), board("c"))
+    assert [own.unlike for own in found.boards] == [["version=0.1", "threads=97"], [], []]
+    assert "97" not in found.title
+    assert all(own.unlike for own in spread_of(odd, board("b")).boards)
+
+
+def test_works_with_one_title_are_told_apart_by_their_settings():
+    done = [
+        one(board, around(10), setup=["threads=1", f"level={n}"], work=str(n) * 12)
+        for board in "ab"
+        for n in (1, 2)
+    ]
+    assert [own.title for own in spreads({"pi": ["a", "b"]}, done)] == ["m level=1", "m level=2"]
 
 
 def test_boards_are_compared_at_one_batch():
@@ -94,6 +120,7 @@ def test_a_brief_has_the_reports_own_figures():
 def test_the_dashboard_shows_a_pool_and_leaves_out_what_does_not_verify(bench):
     times = {"a": 10.0, "b": 10.1, "c": 9.9, reports.MARKUP: 13.0}
     each = [reports.report(name, ms=ms) for name, ms in times.items()]
+    each[-1] = reports.edited(each[-1], governors=["powersave"])
     each.append(reports.forged(reports.report("forged", ms=1.0)))
     path = reports.save(bench.folder / "results", **{f"{n}_{WORK}": r for n, r in enumerate(each)})
     with Folder(path).held():
@@ -108,6 +135,7 @@ def test_the_dashboard_shows_a_pool_and_leaves_out_what_does_not_verify(bench):
         assert page.locator(".banner").inner_text().endswith(reports.MARKUP)
         assert page.locator("tbody tr").count() == 4
         assert "+29." in page.locator("tbody tr").first.inner_text()
+        assert "ran with governor=powersave" in page.locator("tbody tr").first.inner_text()
         page.locator("tbody a").last.click()
         page.wait_for_url("**/result/*")
     assert errors == []

@@ -42,7 +42,7 @@ const PoolsPage = (() => {
       figure(board, "p50_ms", Format.number),
       figure(board, "off_percent", signed),
       String(board.processes),
-      [verdict(board), board.notes.length > 0 && ` ${board.notes.join("; ")}`],
+      [verdict(board), remarks(board).map((words) => `; ${words}`)],
     ]);
     const about = [
       one.spread_percent == null ? Format.capital(one.null_reasons.spread_percent)
@@ -54,6 +54,10 @@ const PoolsPage = (() => {
       note(`${about.join("; ")}.`),
       table(one.title, ["Board", "P50, ms#", "From the median#", "Processes#", "Standing"], rows),
     ];
+  }
+
+  function remarks({ notes, unlike }) {
+    return unlike.length > 0 ? [...notes, `unlike its pool, it ran with ${unlike.join(", ")}`] : notes;
   }
 
   function verdict(board) {
