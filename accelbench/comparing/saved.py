@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from accelbench.analysis.advice import advise
 from accelbench.comparing import figures, intervals, stopping
 from accelbench.comparison import Comparison, Side
 from accelbench.errors import InputError, one_line
@@ -129,7 +130,7 @@ def _notes(both: Sequence[Run], batch: int) -> Iterator[str]:
 
 def _doubts(run: Run, batch: int) -> Iterator[str]:
     result = run.result
-    yield from (advice.message for advice in result.warnings if advice.code in _DISTURBED)
+    yield from (advice.message for advice in advise(result) if advice.code in _DISTURBED)
     if run.report.interrupted:
         yield f"The run ended early: {run.report.interrupted}."
     every = (*result.batches, *result.repeats)
