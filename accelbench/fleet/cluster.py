@@ -53,6 +53,12 @@ _QUIET = {
     "distributed.worker.profile.enabled": False,
     "distributed.worker.use-file-locking": False,
 }
+# Whatever this user's Dask is set to for a lab's cluster.
+_OWN = {
+    "distributed.comm.default-scheme": "tcp",
+    "distributed.comm.require-encryption": False,
+    "distributed.scheduler.work-stealing": True,
+}
 
 
 class _CalmWorker(Worker):
@@ -181,6 +187,7 @@ async def started(scheduler: str | None, run: driver.Run, folder: Folder) -> Asy
     async with AsyncExitStack() as stack:
         stack.enter_context(_quiet())
         if (at := scheduler) is None:
+            stack.enter_context(dask.config.set(_OWN))
             own = Scheduler(
                 host=_LOOPBACK,
                 port=0,
@@ -190,17 +197,37 @@ async def started(scheduler: str | None, run: driver.Run, folder: Folder) -> Asy
                 local_directory=str(folder.scratch),
             )
             at = (await stack.enter_async_context(own)).address
-        try:
-            client = Client(at, asynchronous=True, set_as_default=False, timeout=_CONNECT_S)
-            await stack.enter_async_context(client)
-        except Exception as error:  # TLS, versions and strangers on the port each have their own.
-            raise InputError(
-                f"Cannot use the Dask scheduler at {at}: {one_line(str(error), 200).rstrip('.')}. "
-                "Check the address, and that `dask scheduler` runs there."
-            ) from None
+        client = await _connected(at, stack)
+        if scheduler:
+            await _check_installed(client, at)
         cluster = Cluster(client, run, folder, is_own=scheduler is None)
         stack.push_async_callback(cluster.close_workers)
         yield cluster
+
+
+async def _connected(at: str, stack: AsyncExitStack) -> Client:
+    try:
+        client = Client(at, asynchronous=True, set_as_default=False, timeout=_CONNECT_S)
+        stack.push_async_callback(client.close)  # Also one that never connected, or it warns.
+        await client
+    except Exception as error:  # TLS, versions and strangers on the port each have their own.
+        also = ", and the certificates in Dask's config" * at.startswith("tls:")
+        raise InputError(
+            f"Cannot use the Dask scheduler at {at}: {one_line(str(error), 200).rstrip('.')}. "
+            f"Check the address, and that `dask scheduler` runs there{also}."
+        ) from None
+    return client
+
+
+async def _check_installed(client: Client, at: str) -> None:
+    """A scheduler unpickles each task, and every job would fail there."""
+    try:
+        await client.run_on_scheduler(driver.is_installed)
+    except Exception as error:  # Whatever another machine's Python raised.
+        raise InputError(
+            f"The Dask scheduler at {at} cannot load a job: {one_line(repr(error), 200)}. "
+            "Install this version of accelbench there."
+        ) from None
 
 
 @contextmanager

@@ -96,6 +96,11 @@ class _Driver:
 _drivers: dict[tuple[str, str], _Driver] = {}  # By run and worker; a process may have many.
 
 
+def is_installed() -> bool:
+    """The call fails where this module cannot be imported."""
+    return True
+
+
 def seat(run: Run, board: Board, where: address.Address, worker: Worker) -> None:
     _drivers[run.id, worker.address] = _Driver(run, board, where, worker)
 

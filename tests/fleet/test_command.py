@@ -222,3 +222,15 @@ def test_a_labs_scheduler_and_workers_are_used_and_may_die(bench, lab_of):
         assert all("Dask scheduler" in job["reason"] for job in jobs_of(run.finish(1)))
     assert len(lab.stored) == 2
     assert "Cannot use the Dask scheduler" in bench.refusal(*command, "--results", "last")
+
+
+@pytest.mark.slow
+def test_a_scheduler_that_cannot_be_used_is_refused_in_one_line(bench, lab_of):
+    lab, port = lab_of(1), free_port()
+    command = ("fleet", lab.plan(bench.folder / "plan.toml", POOL_WORK), "--scheduler")
+    (bench.folder / "bare.py").write_text("import sys\nsys.modules['accelbench'] = None\n")
+    with dask(bench, "scheduler", "--port", str(port), "--preload", "bare.py"):
+        wait_until(lambda: "Scheduler at" in (bench.folder / "dask.log").read_text(), "Dask")
+        assert "Install this version" in bench.refusal(*command, f"127.0.0.1:{port}")
+        assert "certificates" in bench.refusal(*command, f"tls://127.0.0.1:{port}")
+    assert lab.started == []

@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 
 import anyio
+import dask.config
 import pytest
 
 from accelbench import protocol as p
@@ -139,6 +140,13 @@ def test_dask_reaches_for_nothing_but_loopback(fleet, lab_of):
     assert hosts == {"127.0.0.1"}
 
 
+def test_dasks_settings_for_a_lab_do_not_reach_the_embedded_cluster(fleet, lab_of):
+    lab_of(1).plan(fleet.path, work())
+    for_a_lab = {"default-scheme": "tls", "require-encryption": True}
+    with dask.config.set({f"distributed.comm.{key}": one for key, one in for_a_lab.items()}):
+        assert states(fleet.run()) == {"done": 1}
+
+
 def test_a_job_that_fails_for_its_own_sake_is_tried_on_one_board(fleet, lab_of):
     lab = lab_of(3)
 
@@ -171,7 +179,7 @@ def test_a_lost_board_hands_its_pools_work_on_and_its_own_gets_a_reason(fleet, l
 
 @pytest.mark.slow
 def test_a_board_that_comes_back_is_cleared_and_used_again(fleet, lab_of):
-    lab = lab_of(2)
+    lab = lab_of(2, job_s=0.4)  # Dask moves nothing off a queue that it puts at under 0.2 s.
     cut_off_at_its_first_job(lab["b1"])
     lab["b2"].paused = True
     lab.plan(fleet.path, work(jobs=8), IMPATIENT)

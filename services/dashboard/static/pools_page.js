@@ -42,7 +42,7 @@ const PoolsPage = (() => {
       figure(board, "p50_ms", Format.number),
       figure(board, "off_percent", signed),
       String(board.processes),
-      [verdict(board), remarks(board).map((words) => `; ${words}`)],
+      [verdict(board), remarks(board)],
     ]);
     const about = [
       one.spread_percent == null ? Format.capital(one.null_reasons.spread_percent)
@@ -57,7 +57,8 @@ const PoolsPage = (() => {
   }
 
   function remarks({ notes, unlike }) {
-    return unlike.length > 0 ? [...notes, `unlike its pool, it ran with ${unlike.join(", ")}`] : notes;
+    const all = unlike.length > 0 ? [...notes, `unlike its pool, it ran with ${unlike.join(", ")}`] : notes;
+    return all.length > 0 && ` (${all.join("; ")})`;
   }
 
   function verdict(board) {
