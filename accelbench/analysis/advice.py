@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
+from accelbench import wording
 from accelbench.analysis import backend_advice, health_advice, power_advice
 from accelbench.errors import one_line
 from accelbench.graph.signature import SETS_THE_WORK
@@ -143,7 +144,7 @@ def _few_samples(result: Result, runs: Sequence[Measurement]) -> Advice | None:
     slowest_s = max(run.batch / run.qps for run in short if run.qps)
     return Advice(
         code="few_samples",
-        message=f"{subject} rests on as few as {calls} calls; it needs {needed}.",
+        message=f"{subject} rests on as few as {wording.count(calls, 'call')}; it needs {needed}.",
         remedy=f"Run with --min-seconds {math.ceil(needed * slowest_s * _SPARE_TIME)}.",
     )
 
