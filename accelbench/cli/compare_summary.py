@@ -12,6 +12,7 @@ from accelbench.errors import one_line
 _STYLES = {"slower": "bold red", "faster": "bold green", "same": "bold", "inconclusive": "bold"}
 _FIGURES = ("", *ROLES, "change", "95% interval")
 _SET_UP = ("set-up that differs", *ROLES)
+_NOTICEABLE = 0.01
 _SAME_SET_UP = "The two set-ups are the same."
 
 
@@ -139,7 +140,17 @@ def _remarks(found: Comparison) -> Iterator[str]:
     for key in ("memory", "energy"):
         if key in reasons:
             yield f"{key.capitalize()} is not compared: {reasons[key].rstrip('.')}."
+    if _has_drifted(found):
+        yield "The change is taken turn by turn. The two P50s keep the machine's drift as well."
     yield from found.notes
+
+
+def _has_drifted(found: Comparison) -> bool:
+    """Whether a reader who divides the two P50s would not get the change."""
+    first, second = (side.p50_ms for side in found.sides)
+    if found.method != "slices" or not (first and second) or found.change_percent is None:
+        return False
+    return abs(second / first / (1 + found.change_percent / 100) - 1) > _NOTICEABLE
 
 
 def _interval(ends: tuple[float, float] | None) -> str:

@@ -73,6 +73,11 @@ def test_a_turns_median_does_not_favour_an_even_number_of_calls():
         assert median_ns(histogram_of(calls)) == pytest.approx(1_000_000, rel=0.001)
 
 
+def test_p50s_whose_ratio_is_not_the_change_are_explained():
+    assert "drift" in to_markdown(comparison(FIVE_PERCENT))  # Their histograms are the same.
+    assert "drift" not in to_markdown(comparison([pair(0.0)] * 3))
+
+
 def test_every_null_has_a_reason():
     found = comparison(FIVE_PERCENT)
     for record in (found, *found.sides):
