@@ -8,6 +8,7 @@ import os
 import resource
 import sys
 import time
+from collections import Counter
 from contextlib import suppress
 
 import psutil
@@ -30,6 +31,9 @@ def main(boards=200, jobs_each=10, job_s=30):
         if jobs_each > 1:
             work += f'[[work]]\npool = "lab"\nmodels = "vit"\nruns = {boards * (jobs_each - 1)}\n'
         lab.plan(bench.folder / "plan.toml", work)
+        starts = []
+        for board in lab.boards:
+            board.on_start = lambda _: starts.append(time.monotonic())
         began, loads, peak_mb, files = time.monotonic(), [], 0, 0
         # With the limit on open files that a login usually has.
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -50,6 +54,12 @@ def main(boards=200, jobs_each=10, job_s=30):
         ideal_s, cpu_s = jobs_each * job_s, used.ru_utime + used.ru_stime
         print(
             f"{boards} boards, {len(reports)} jobs of {job_s} s: {took_s:.1f} s, ideal {ideal_s} s"
+        )
+        shares = Counter(len(board.started) for board in lab.boards)
+        print(f"boards, by how many jobs they did: {dict(sorted(shares.items()))}")
+        print(
+            f"the first job began at {starts[0] - began:.1f} s, job {boards} at "
+            f"{starts[boards - 1] - began:.1f} s, and the last at {starts[-1] - began:.1f} s"
         )
         print(f"coordinator: {cpu_s:.0f} s of CPU ({cpu_s / took_s:.0%} of a core), {files} files")
         print(f"load average: {sum(loads) / len(loads):.1f}, at most {max(loads):.1f}")
