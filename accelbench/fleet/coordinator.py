@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import functools
 import itertools
+import statistics
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 import anyio
+import dask.config
+from dask.utils import key_split
 from distributed import Future
 from distributed.client import FutureCancelledError
 
@@ -84,6 +87,16 @@ class Coordinator:
         )
 
     async def run(self) -> None:
+        # Left to guess, Dask takes twice the age of a task at a heartbeat. That can be next to
+        # nothing, and it then leaves boards idle beside long queues. A lab's has its own config.
+        kinds = grouped(self._jobs.values(), lambda job: key_split(self._run.task_key(job, 0)))
+        seconds = {
+            kind: statistics.mean(job.work.seconds for job in jobs) for kind, jobs in kinds.items()
+        }
+        with dask.config.set({"distributed.scheduler.default-task-durations": seconds}):
+            await self._see_through()
+
+    async def _see_through(self) -> None:
         async with anyio.create_task_group() as self._group:
             self._cluster.client.subscribe_topic(self._run.id, self._on_event)
             async with self._placing:

@@ -67,6 +67,7 @@ class Fleet:
 
         async def main(run):
             async with cluster.started(None, run, folder) as running:
+                self.cluster = running
                 left_on = [name for name in given.boards if folder.claims(name)]
                 one = coordinator.Coordinator(given, tally.missing, left_on, run, running, self)
                 await one.seat_all()
@@ -145,6 +146,20 @@ def test_dasks_settings_for_a_lab_do_not_reach_the_embedded_cluster(fleet, lab_o
     for_a_lab = {"default-scheme": "tls", "require-encryption": True}
     with dask.config.set({f"distributed.comm.{key}": one for key, one in for_a_lab.items()}):
         assert states(fleet.run()) == {"done": 1}
+
+
+def test_dask_places_a_pools_work_by_the_estimates(fleet, lab_of):
+    lab = lab_of(2)
+    lab["b1"].paused = lab["b2"].paused = True
+    lab.plan(fleet.path, work('boards = ["b1"]') + "min_seconds = 600\n" + work(jobs=4))
+    queues = []
+
+    async def script():
+        await fleet.until(lambda: len(lab.started) == 2)
+        queues.extend(map(len, (await fleet.cluster.client.processing()).values()))
+
+    fleet.run(script, abandon=True)
+    assert sorted(queues) == [1, 4]
 
 
 def test_a_job_that_fails_for_its_own_sake_is_tried_on_one_board(fleet, lab_of):
