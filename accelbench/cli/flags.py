@@ -20,6 +20,7 @@ from accelbench.protocol import JobSpec
 from accelbench.redact import without_secrets
 from accelbench.sensors import replay
 
+_NO_MODEL = "No model was named. Give one from `bench list`, or an .onnx file"
 _FLAG_FOR_KEY = {
     "inputs": "shape",
     "scope": "power-scope",
@@ -147,6 +148,8 @@ class MeasureFlags(SiteFlags):
             None if text is None else user_path(text)
             for text in (self.config, self.inputs, self.reference)
         )
+        if not self.models:
+            raise InputError(f"{_NO_MODEL}, as an argument or with --models.")
         models = request.model_specs(split_names(self.models), user, config_path, overrides, inputs)
         notes = list(map(user_path, self.artifact_notes))
         models = artifacts.attached(models, self.artifact_files, notes)
@@ -177,7 +180,7 @@ def user_path(text: str) -> Path:
 
 def split_names(values: Sequence[str]) -> list[str]:
     if not (names := _at_commas(values)):
-        raise InputError("No model was named. Give one from `bench list`, or an .onnx file.")
+        raise InputError(f"{_NO_MODEL}.")
     return names
 
 

@@ -45,6 +45,7 @@ def test_it_asks_for_the_same_backend_when_the_real_parser_reads_it():
     assert shown["install"] == "bench setup onnxruntime-openvino"
     assert "optimization" not in shown["reproduce"]
     flags = commands.run.make_context("run", shlex.split(shown["reproduce"])[2:]).params
+    assert flags.pop("named") == ()
     spec = MeasureFlags(is_soak=False, **flags).spec(Config())
     site = resolve.site(Config(), PowerSection(), None, Path())
     (asked,) = (model.backend for model in resolve.resolve(spec, Config(), site).models)
