@@ -32,8 +32,11 @@ def analyse(
     else:
         rows = _of_graph(graph, roofs, measured_ms)
     total, why = roofline.summed("", rows), dict(why)
-    macs = total.macs if graph.why_uncounted and profile else None
-    macs = macs if graph.why_uncounted else graph.macs_counted
+    macs: int | None = graph.macs_counted
+    if graph.why_uncounted:
+        # A profile has the shapes that the graph lacks, but must hold what the graph does show.
+        is_whole = profile and (total.macs or 0) >= graph.macs_counted
+        macs = total.macs if is_whole else None
     if macs is None:
         why["macs"] = graph.why_uncounted
     moved_bytes = total.moved_bytes if rows else None

@@ -45,7 +45,15 @@ def of_node(node: Node) -> Cost:
 
 def of_executed(executed: Sequence[Executed], nodes: Sequence[Node]) -> list[Cost]:
     products = _Products(nodes)
-    return [_cost(one, products) for one in executed]
+    found = [_cost(one, products) for one in executed]
+    counted = sum(node.macs or 0 for node in nodes if not node.is_inner)
+    if sum(cost.macs or 0 for cost in found) >= counted:
+        return found
+    # A product that no operator holds, such as one with no name, may lie in any partition.
+    return [
+        cost._replace(macs=None) if one.is_partition else cost
+        for one, cost in zip(executed, found, strict=True)
+    ]
 
 
 class _Products:
@@ -57,6 +65,7 @@ class _Products:
         self._by_reader: dict[str, Node] = {}
         self._claimed: set[int] = set()
         self._alike: dict[tuple[str, tuple[int, int]], list[Node]] = {}
+        self.uncounted = {node.operator for node in nodes if node.macs is None}
         for node in (one for one in nodes if one.macs != 0):
             self._by_name |= dict.fromkeys(filter(None, (*node.results, node.name)), node)
             if not node.weight_bytes:
@@ -119,6 +128,8 @@ def _cost(one: Executed, products: _Products) -> Cost:
             macs, unseen_bytes = by_shape
         elif multiplies or (one.is_partition and not one.sources):
             macs = None
+    elif one.operator in products.uncounted:
+        macs = None
     if one.operator in _WITH_BODIES:
         activation_bytes = None
     return Cost(

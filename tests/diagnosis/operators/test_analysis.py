@@ -103,6 +103,24 @@ def test_work_that_no_row_holds_is_still_in_the_total():
     assert "is not known" in found.notes[0]
 
 
+def test_a_partition_has_no_macs_while_a_product_is_in_no_row():
+    def multiplying(name):
+        ends = {"inputs": None, "outputs": None, "weight_bytes": 0, "is_inner": False}
+        return Node(name=name, operator="MatMul", results=[], readers=[], macs=500, **ends)
+
+    for second, macs in (("second", 1000), ("", None)):
+        graph = Graph(nodes=[multiplying("first"), multiplying(second)], macs_counted=1000)
+        part = ran("subgraph", 2.0, is_partition=True, sources=["first", second])
+        found = analysed(part, graph=graph)
+        assert (found.slowest[0].macs, found.macs) == (macs, 1000)
+
+
+def test_a_profile_gives_the_total_only_if_it_holds_all_that_the_graph_counted():
+    for counted, macs in ((10**7, 10**7), (2 * 10**7, None)):
+        graph = Graph(nodes=[], macs_counted=counted, why_uncounted="a custom operator")
+        assert analysed(product(4.0), graph=graph).macs == macs
+
+
 def test_without_roofs_there_is_no_estimate():
     found = analysed(*HEALTHY, roofs=None)
     assert (found.estimate_ms, found.null_reasons["estimate_ms"]) == (None, "it is an artifact")

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto
 
@@ -23,9 +24,13 @@ CONVNET_MACS = 256 * 8 * 27 + 256 * 8 * 72 + 8 * 32
 def looping(path, turns=50):
     ends = [tensor("turn", [], TensorProto.INT64), tensor("on", [], TensorProto.BOOL)]
     body = branch(
-        [node("MatMul", ["old", "w"], ["mixed"], name="inner"), node("Tanh", ["mixed"], ["new"])],
+        [
+            node("MatMul", ["old", "w"], ["mixed"], name="inner"),
+            node("Tanh", ["mixed"], ["new"]),
+            node("Identity", ["on"], ["still"]),  # OpenVINO refuses an input that is an output too.
+        ],
         [*ends, tensor("old", None)],
-        outputs=[ends[1], tensor("new", None)],
+        outputs=[tensor("still", [], TensorProto.BOOL), tensor("new", None)],
     )
     loop = node("Loop", ["turns", "", "x"], ["y"], body=body)
     return models.rowwise(path, [loop], [weights("w", 16, 16), stored("turns", turns, np.int64)])
@@ -75,6 +80,13 @@ def test_a_loops_body_counts_for_every_turn_and_the_loop_itself_not_again(tmp_pa
     by_type = {one.operator: one for one in found.types}
     assert "Loop" not in by_type
     assert (by_type["MatMul"].count, by_type["MatMul"].macs, found.macs) == (50, 12_800, 12_800)
+
+
+def test_an_operator_with_no_counting_rule_is_not_counted_as_none_at_all(tmp_path, monkeypatch):
+    found = profiled(models.split_by_det(tmp_path / "m.onnx"), monkeypatch)
+    (odd,) = (one for one in found.slowest if one.operator == "Det")
+    assert (odd.macs, odd.estimate_ms, found.macs) == (None, None, None)
+    assert "Det" in found.null_reasons["macs"]
 
 
 def test_the_sessions_are_loaded_in_turn_where_both_do_not_fit(tmp_path, monkeypatch):
@@ -176,14 +188,22 @@ def test_openvinos_layers_hold_the_graphs_macs(tmp_path, build, macs):
 
 
 @pytest.mark.slow
-def test_a_real_providers_partitions_show_with_what_splits_them(tmp_path):
+@pytest.mark.parametrize("are_named", [True, False])
+def test_a_real_providers_partitions_show_with_what_splits_them(tmp_path, are_named):
     python, model = (
         toolchains.python("onnxruntime-openvino"),
         models.split_by_det(tmp_path / "m.onnx"),
     )
+    if are_named:
+        named = onnx.load(model)
+        for one in named.graph.node:
+            one.name = one.name or f"a {one.op_type}"
+        onnx.save(named, model)
     found = studied(model, tmp_path / "s", 1, python, backend="onnxruntime:openvino")
     assert [one.name for one in found.slowest if one.fell_back] == ["odd one"]
-    assert found.macs == 9 * 8 * 27 + 32
+    partitions = {one.macs for one in found.slowest if not one.fell_back}
+    assert partitions == ({9 * 8 * 27, 32} if are_named else {None})
+    assert found.macs is None and "Det" in found.null_reasons["macs"]
     assert {one.kind: one.count for one in found.signs}["partitioned_graph"] == 2
 
 
