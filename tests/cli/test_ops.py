@@ -101,7 +101,7 @@ def test_the_whole_suite_is_listed_without_being_built():
         assert listed == set(as_json("inspect", name)["operators"])
     assert not any("?" in types for one in found["operators"] for types in one["types"])
     assert not list(Path().rglob("*.onnx"))
-    page = (Path(__file__).parents[2] / "docs" / "ops.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "probe.md").read_text()
     for step in found["unlock"]:
         cells = (", ".join(step["add"]), ", ".join(step["unlocks"]), str(step["operators"]))
         assert f"| {' | '.join(cells)} |" in page

@@ -154,16 +154,15 @@ async def test_the_async_client_can_wait_and_cancel_at_once(daemon, relu):
 
 @pytest.mark.slow
 def test_the_manuals_programs_work(bench, daemon, monkeypatch, capsys):
-    def program(page):
-        text = (Path(__file__).parents[2] / "docs" / page).read_text()
-        return re.search(r"```python\n(.*?)```", text, re.DOTALL)[1]
+    page = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text()
+    with_the_client, with_a_socket = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
 
     daemon.start(config={"defaults": QUICK})
-    exec(program("protocol.md"), names := {"endpoint": shortened(daemon.endpoint)})
+    exec(with_a_socket, names := {"endpoint": shortened(daemon.endpoint)})
     assert json.loads(gzip.decompress(names["packed"]))["results"][0]["operating_point"] == 1
 
     monkeypatch.chdir(models.relu(bench.folder / "my.onnx").parent)
-    exec(program("client.md").replace('"pi"', repr(daemon.endpoint)), {})
+    exec(with_the_client.replace('"pi"', repr(daemon.endpoint)), {})
     assert "my {'processes': 1" in capsys.readouterr().out
 
 
