@@ -18,7 +18,7 @@ from support.runs import Bench
 PAGE = (Path(__file__).parents[2] / "docs" / "prune.md").read_text()
 SECTION = PAGE.partition("## The suite's operators")[2].partition("\n## ")[0]
 FLAGS = re.search(r"--batch 1\s+\\\s+--avoid \S+", SECTION)[0].replace("\\", "").split()
-LISTED = set(re.findall(r"`(\w+)`", re.search(r"^\| With this `--avoid`.*", SECTION, re.M)[0]))
+LISTED = set(re.findall(r"`(\w+)`", SECTION.partition("with no approximation:")[2]))
 PATIENCE_S = 3600
 GIGABYTE = 2**30
 WRITE_THE_PEAK = """
@@ -73,4 +73,4 @@ def test_the_suite_needs_every_listed_operator_and_they_are_28_at_most(operators
     needed = set().union(*(operators_after(entry.name) for entry in catalogue.entries()))
     assert needed == LISTED
     assert len(LISTED) <= 28
-    assert f"| With this `--avoid` | {len(LISTED)} |" in SECTION
+    assert f"to these {len(LISTED)}, " in SECTION
